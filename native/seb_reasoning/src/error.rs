@@ -1,0 +1,254 @@
+//! Every way a call can be refused.
+
+use std::fmt;
+use std::io;
+use std::path::{Path as FilePath, PathBuf};
+
+use crate::json::Json;
+use crate::store::Retry;
+
+/// The result of a call into this crate.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call was refused. A refused call records nothing.
+///
+/// Messages quote users' text with its control characters escaped, so they are safe to print.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's message documents it")]
+pub enum Error {
+    #[error("invalid JSON at line {line}, column {column} ({path}): {problem}")]
+    InvalidJson { problem: String, line: usize, column: usize, path: Path },
+    #[error("the value at {path} cannot be stored: {problem}")]
+    InvalidValue { problem: String, path: Path },
+    #[error("invalid step: {path} {problem}")]
+    InvalidStep { problem: String, path: Path },
+    #[error("invalid chat: {path} {problem}")]
+    InvalidChat { problem: String, path: Path },
+    #[error("{} {problem}", .argument.escape_debug())]
+    InvalidArgument { argument: String, problem: String },
+    #[error("{what} is larger than the limit of {limit} bytes")]
+    TooLarge { what: &'static str, limit: usize },
+    #[error("the value is nested deeper than the limit of {limit} levels")]
+    TooDeep { limit: usize },
+    #[error("more {what} than the limit of {limit}")]
+    TooMany { what: &'static str, limit: usize },
+    #[error("nothing has the id {}", Quoted(.id))]
+    NotFound { id: String },
+    #[error("trace {} has no step {step_index}: it has {step_count}", Quoted(.id))]
+    NoSuchStep { id: String, step_index: u32, step_count: u32 },
+    #[error("{} names several traces; use one of {}", Quoted(.id), quoted_list(.candidates, ", "))]
+    Ambiguous { id: String, candidates: Vec<String> },
+    #[error("trace {} is still open; finalize it first", Quoted(.id))]
+    NotSealed { id: String },
+    #[error("trace {} is sealed and cannot change", Quoted(.id))]
+    Sealed { id: String },
+    #[error("step {step_index} would leave a gap in trace {}: the next is {next_index}", Quoted(.id))]
+    StepGap { id: String, step_index: u32, next_index: u32 },
+    #[error("trace {} {problem}", Quoted(.id))]
+    StepConflict { id: String, problem: String },
+    #[error("this would close a cycle: {}", quoted_list(.path, " -> "))]
+    Cycle { path: Vec<String> },
+    #[error("the disk is not keeping up: the write queue stayed full for {waited_ms} ms")]
+    Overloaded { waited_ms: u64 },
+    #[error("seb_reasoning is not started")]
+    NotStarted,
+    #[error("cannot {action} {}: {cause}", .file.display())]
+    Storage { action: &'static str, file: PathBuf, cause: String },
+    #[error("the record at offset {offset} in {} is damaged: {problem}", .file.display())]
+    Corrupt { file: PathBuf, offset: u64, problem: String },
+    #[error("the data directory {} is in use by another writer", .data_dir.display())]
+    Locked { data_dir: PathBuf },
+    #[error("cannot use the data directory {}: {problem}", .data_dir.display())]
+    InvalidDataDir { data_dir: PathBuf, problem: String },
+    #[error("cannot use the signing key {}: {problem}", .file.display())]
+    InvalidKey { file: PathBuf, problem: String },
+    #[error("internal error: {problem}")]
+    Internal { problem: String },
+    /// Only inside [`Store::without_waiting`](crate::Store::without_waiting).
+    #[error("the call has to be made again: {0:?}")]
+    Retry(Retry),
+}
+
+impl Error {
+    /// The name that programs match on: the `Kind` of Erlang's `{Kind, Details}`.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::InvalidJson { .. } => "invalid_json",
+            Self::InvalidValue { .. } => "invalid_value",
+            Self::InvalidStep { .. } => "invalid_step",
+            Self::InvalidChat { .. } => "invalid_chat",
+            Self::InvalidArgument { .. } => "invalid_argument",
+            Self::TooLarge { .. } => "too_large",
+            Self::TooDeep { .. } => "too_deep",
+            Self::TooMany { .. } => "too_many",
+            Self::NotFound { .. } | Self::NoSuchStep { .. } => "not_found",
+            Self::Ambiguous { .. } => "ambiguous",
+            Self::NotSealed { .. } => "not_sealed",
+            Self::Sealed { .. } => "sealed",
+            Self::StepGap { .. } => "step_gap",
+            Self::StepConflict { .. } => "step_conflict",
+            Self::Cycle { .. } => "cycle",
+            Self::Overloaded { .. } => "overloaded",
+            Self::NotStarted => "not_started",
+            Self::Storage { .. } => "storage_failed",
+            Self::Corrupt { .. } => "corrupt",
+            Self::Locked { .. } => "locked",
+            Self::InvalidDataDir { .. } => "invalid_data_dir",
+            Self::InvalidKey { .. } => "invalid_key",
+            Self::Internal { .. } | Self::Retry(_) => "internal",
+        }
+    }
+
+    /// The facts of the error as an object, with its sentence under `message`.
+    pub fn details(&self) -> Json<'_> {
+        let file_name = |path: &PathBuf| Json::from(path.display().to_string());
+        let mut fields: Vec<(&str, Json)> = match self {
+            Self::InvalidJson { line, column, path, .. } => {
+                vec![("line", (*line).into()), ("column", (*column).into()), ("path", path.to_json())]
+            }
+            Self::InvalidValue { path, .. }
+            | Self::InvalidStep { path, .. }
+            | Self::InvalidChat { path, .. } => {
+                vec![("path", path.to_json())]
+            }
+            Self::InvalidArgument { argument, .. } => vec![("argument", argument.into())],
+            Self::TooLarge { limit, .. } | Self::TooDeep { limit } | Self::TooMany { limit, .. } => {
+                vec![("limit", (*limit).into())]
+            }
+            Self::NotFound { id }
+            | Self::NotSealed { id }
+            | Self::Sealed { id }
+            | Self::StepConflict { id, .. } => {
+                vec![("id", id.into())]
+            }
+            Self::NoSuchStep { id, step_index, step_count } => {
+                vec![
+                    ("id", id.into()),
+                    ("step_index", (*step_index).into()),
+                    ("step_count", (*step_count).into()),
+                ]
+            }
+            Self::Ambiguous { id, candidates } => {
+                vec![("id", id.into()), ("candidates", Json::array(candidates))]
+            }
+            Self::StepGap { id, step_index, next_index } => {
+                vec![
+                    ("id", id.into()),
+                    ("step_index", (*step_index).into()),
+                    ("next_index", (*next_index).into()),
+                ]
+            }
+            Self::Cycle { path } => vec![("path", Json::array(path))],
+            Self::Storage { file, .. } | Self::InvalidKey { file, .. } => vec![("file", file_name(file))],
+            Self::Corrupt { file, offset, .. } => {
+                vec![("file", file_name(file)), ("offset", (*offset).into())]
+            }
+            Self::Locked { data_dir } | Self::InvalidDataDir { data_dir, .. } => {
+                vec![("data_dir", file_name(data_dir))]
+            }
+            Self::Overloaded { .. } | Self::NotStarted | Self::Internal { .. } | Self::Retry(_) => vec![],
+        };
+        fields.push(("message", self.to_string().into()));
+        Json::object(fields)
+    }
+
+    /// A wrong argument or option. `problem` continues a sentence that begins with its name.
+    pub fn argument(argument: impl Into<String>, problem: impl Into<String>) -> Self {
+        Self::InvalidArgument { argument: argument.into(), problem: problem.into() }
+    }
+
+    /// A value that JSON cannot hold.
+    pub fn value(problem: impl Into<String>) -> Self {
+        Self::InvalidValue { problem: problem.into(), path: Path::default() }
+    }
+
+    /// Says that the place named so far lies inside `segment`.
+    #[must_use]
+    pub fn within(mut self, segment: impl Into<Segment>) -> Self {
+        if let Self::InvalidJson { path, .. }
+        | Self::InvalidValue { path, .. }
+        | Self::InvalidStep { path, .. }
+        | Self::InvalidChat { path, .. } = &mut self
+        {
+            path.0.insert(0, segment.into());
+        }
+        self
+    }
+
+    pub(crate) fn internal(problem: impl fmt::Display) -> Self {
+        Self::Internal { problem: problem.to_string() }
+    }
+
+    /// For `map_err` on a file operation.
+    pub(crate) fn io(action: &'static str, file: &FilePath) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::Storage { action, file: file.to_owned(), cause: cause.to_string() }
+    }
+}
+
+/// A place inside a value, from the outside in. It prints as `$.result[3]`.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Path(pub Vec<Segment>);
+
+/// One level of a [`Path`].
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Segment {
+    /// A key of an object.
+    Key(String),
+    /// A position in an array, from 0.
+    Index(usize),
+}
+
+impl From<&str> for Segment {
+    fn from(key: &str) -> Self {
+        Self::Key(key.to_owned())
+    }
+}
+
+impl From<usize> for Segment {
+    fn from(index: usize) -> Self {
+        Self::Index(index)
+    }
+}
+
+impl Path {
+    fn to_json(&self) -> Json<'_> {
+        Json::array(self.0.iter().map(|segment| match segment {
+            Segment::Key(key) => Json::from(key),
+            Segment::Index(index) => Json::from(*index),
+        }))
+    }
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let is_plain = |key: &str| {
+            (1..=64).contains(&key.len()) && key.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_')
+        };
+        f.write_str("$")?;
+        self.0.iter().try_for_each(|segment| match segment {
+            Segment::Key(key) if is_plain(key) => write!(f, ".{key}"),
+            Segment::Key(key) => write!(f, "[{}]", Quoted(key)),
+            Segment::Index(index) => write!(f, "[{index}]"),
+        })
+    }
+}
+
+/// Users' text inside a message: quoted, escaped and cut short.
+pub(crate) struct Quoted<'a>(pub &'a str);
+
+impl fmt::Display for Quoted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let shown = &self.0[..self.0.floor_char_boundary(100)];
+        write!(f, "{shown:?}{}", if shown.len() < self.0.len() { "..." } else { "" })
+    }
+}
+
+fn quoted_list(items: &[String], separator: &str) -> String {
+    const SHOWN: usize = 8;
+    let mut parts: Vec<_> = items.iter().take(SHOWN).map(|item| Quoted(item).to_string()).collect();
+    if items.len() > SHOWN {
+        parts.push(format!("({} more)", items.len() - SHOWN));
+    }
+    parts.join(separator)
+}

@@ -1,0 +1,357 @@
+//! Events: a record as the Merkle tree and subscribers see it.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use crate::hash::Digest;
+use crate::json::{Json, Object};
+use crate::record::{Entry, Record, Sealed, Source};
+use crate::step::TraceLevel;
+use crate::word::words;
+use crate::{Body, Error, Result, Timestamp, merkle};
+
+words! {
+    /// What an event is about.
+    pub enum EventType in "snake_case" {
+        /// A trace was opened.
+        TraceStart,
+        /// A step was recorded.
+        Step,
+        /// A trace was sealed.
+        TraceComplete,
+        /// A sealed trace challenges or rebuts another.
+        Challenge,
+        /// A sealed trace composes others.
+        Composition,
+        /// An agent searched.
+        Query,
+        /// What it found.
+        Response,
+        /// An open trace took a parent.
+        Parent,
+        /// A sealed trace, as a subscription in summary mode gives it.
+        Summary,
+    }
+}
+
+impl EventType {
+    /// Its number on the bus.
+    pub fn code(self) -> u32 {
+        match self {
+            Self::TraceStart => 0x0300,
+            Self::Step => 0x0301,
+            Self::TraceComplete | Self::Summary => 0x0302,
+            Self::Challenge => 0x0303,
+            Self::Composition => 0x0304,
+            Self::Query => 0x0305,
+            Self::Response => 0x0306,
+            Self::Parent => 0x0314,
+        }
+    }
+}
+
+/// A part of the stream of events.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Partition<'a> {
+    /// `reasoning/*`: every event, once.
+    All,
+    /// `reasoning/challenges`.
+    Challenges,
+    /// `reasoning/compositions`.
+    Compositions,
+    /// `reasoning/queries`: steps, queries and responses.
+    Queries,
+    /// `reasoning/{agent_id}`: the agent's traces starting and being sealed, and their steps.
+    Agent(Cow<'a, str>),
+}
+
+impl Partition<'static> {
+    /// Reads a partition's name.
+    pub fn parse(name: &str) -> Result<Self> {
+        match name.strip_prefix("reasoning/") {
+            Some("*") => Ok(Self::All),
+            Some("challenges") => Ok(Self::Challenges),
+            Some("compositions") => Ok(Self::Compositions),
+            Some("queries") => Ok(Self::Queries),
+            Some(agent_id) if !agent_id.is_empty() => Ok(Self::Agent(agent_id.to_owned().into())),
+            _ => Err(Error::argument(
+                "the partition",
+                "must be reasoning/ followed by an agent id, challenges, compositions, queries or *",
+            )),
+        }
+    }
+}
+
+impl Partition<'_> {
+    fn name(&self) -> Cow<'static, str> {
+        match self {
+            Self::All => "reasoning/*".into(),
+            Self::Challenges => "reasoning/challenges".into(),
+            Self::Compositions => "reasoning/compositions".into(),
+            Self::Queries => "reasoning/queries".into(),
+            Self::Agent(agent_id) => ["reasoning/", agent_id].concat().into(),
+        }
+    }
+}
+
+impl fmt::Display for Partition<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name())
+    }
+}
+
+/// An event as a subscriber gets it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Event<'a> {
+    /// Its place in the log, from 0.
+    pub offset: u64,
+    /// What it is about.
+    pub event_type: EventType,
+    /// The name of its partition.
+    pub partition: Cow<'a, str>,
+    /// When it was recorded.
+    pub timestamp: Timestamp,
+    /// The log it comes from.
+    pub origin: Cow<'a, str>,
+    /// The fields of its type. A body that is withheld or erased is null.
+    pub payload: Json<'a>,
+}
+
+impl<'a> Event<'a> {
+    /// The event as one JSON object.
+    pub fn into_json(self) -> Json<'a> {
+        Json::object([
+            ("code", self.event_type.code().into()),
+            ("offset", self.offset.into()),
+            ("origin", Json::String(self.origin)),
+            ("partition", Json::String(self.partition)),
+            ("payload", self.payload),
+            ("timestamp", self.timestamp.into()),
+            ("type", self.event_type.into()),
+        ])
+    }
+
+    /// The same event, borrowing nothing.
+    pub fn into_owned(self) -> Event<'static> {
+        Event {
+            offset: self.offset,
+            event_type: self.event_type,
+            partition: self.partition.into_owned().into(),
+            timestamp: self.timestamp,
+            origin: self.origin.into_owned().into(),
+            payload: self.payload.into_owned(),
+        }
+    }
+}
+
+/// Checks that a value has the form that [`Event::into_json`] gives.
+pub fn check_event(event: &Json) -> Result<()> {
+    let require = |field: &str, wanted: &str, holds: fn(&Json) -> bool| match event.get(field) {
+        Some(value) if holds(value) => Ok(()),
+        _ => Err(Error::argument("the event", format!("must have {wanted} under {field}"))),
+    };
+    require("offset", "a whole number", |value| value.as_integer::<u64>().is_some())?;
+    require("code", "a whole number", |value| value.as_integer::<u32>().is_some())?;
+    require("type", "a known type", |value| {
+        value.as_str().is_some_and(|name| name.parse::<EventType>().is_ok())
+    })?;
+    require("partition", "text", |value| value.as_str().is_some())?;
+    require("timestamp", "text", |value| value.as_str().is_some())?;
+    require("payload", "an object", |value| matches!(value, Json::Object(_)))
+}
+
+type Fields<'a> = Vec<(&'a str, Json<'a>)>;
+
+impl Record {
+    pub fn event_type(&self) -> EventType {
+        match self.entry {
+            Entry::Start(_) => EventType::TraceStart,
+            Entry::Step(_) => EventType::Step,
+            Entry::Complete { .. } => EventType::TraceComplete,
+            Entry::Challenge { .. } => EventType::Challenge,
+            Entry::Composition { .. } => EventType::Composition,
+            Entry::Query { .. } => EventType::Query,
+            Entry::Response { .. } => EventType::Response,
+            Entry::Parent { .. } => EventType::Parent,
+        }
+    }
+
+    pub fn partition(&self) -> Partition<'_> {
+        match (self.event_type(), self.run()) {
+            (EventType::TraceStart | EventType::TraceComplete, Some((_, agent_id))) => {
+                Partition::Agent(agent_id.into())
+            }
+            (EventType::Step | EventType::Query | EventType::Response, _) => Partition::Queries,
+            (EventType::Challenge, _) => Partition::Challenges,
+            (EventType::Composition, _) => Partition::Compositions,
+            _ => Partition::All,
+        }
+    }
+
+    /// The canonical JSON that the Merkle tree hashes.
+    pub fn leaf(&self, log_origin: &str) -> Vec<u8> {
+        let leaf = Json::object([
+            ("code", self.event_type().code().into()),
+            ("offset", self.offset.into()),
+            ("origin", self.origin(log_origin).into()),
+            ("payload", Json::object(self.leaf_fields())),
+            ("timestamp", self.time.into()),
+        ]);
+        let mut text = Vec::with_capacity(512);
+        leaf.write_canonical(&mut text);
+        text
+    }
+
+    pub fn leaf_hash(&self, log_origin: &str) -> Digest {
+        merkle::leaf_hash(&self.leaf(log_origin))
+    }
+
+    /// The event: the leaf's fields, and the bodies up to `limit`. `fetch` reads an earlier record.
+    pub fn event<'a>(
+        &'a self,
+        log_origin: &'a str,
+        limit: TraceLevel,
+        fetch: impl FnOnce(u64) -> Result<Record>,
+    ) -> Result<Event<'a>> {
+        let body = self.body_within(limit);
+        let value = || body.map_or(Ok(Json::Null), Body::value);
+        let quoted = |source: &Option<Source>, key| -> Result<Json<'static>> {
+            let step = source.map(|source| fetch(source.offset)).transpose()?;
+            let fields =
+                step.as_ref().and_then(|step| step.body_within(limit)).map(Body::value).transpose()?;
+            Ok(fields.and_then(|fields| fields.get(key).cloned()).unwrap_or_default().into_owned())
+        };
+        let salt = ("salt", body.map(Body::salt).into());
+        let mut fields = self.leaf_fields();
+        match &self.entry {
+            Entry::Start(start) => {
+                fields.extend([("agent", (&start.run.agent_id).into()), ("query", value()?), salt])
+            }
+            Entry::Step(_) => fields.extend([salt, ("step_json", body.map(Body::json).into())]),
+            Entry::Challenge { parent, source, .. } => {
+                let key =
+                    if parent.kind == crate::ParentKind::Rebuts { "response" } else { "counter_evidence" };
+                fields.push(("counter_evidence", quoted(source, key)?));
+            }
+            Entry::Composition { source, .. } => fields.push(("rule", quoted(source, "composition_rule")?)),
+            Entry::Query { .. } => fields.extend([("query_data", value()?), salt]),
+            Entry::Response { .. } => {
+                fields.extend([("responding_agent", log_origin.into()), ("results", value()?), salt]);
+            }
+            Entry::Complete { .. } | Entry::Parent { .. } => {}
+        }
+        Ok(self.envelope(self.event_type(), log_origin, fields))
+    }
+
+    /// The summary of the trace that this record seals.
+    pub fn summary<'a>(&'a self, log_origin: &'a str) -> Option<Event<'a>> {
+        let header = &self.seal()?.header;
+        let mut fields = self.leaf_fields();
+        fields.extend([
+            ("competency", (&header.competency).into()),
+            ("created_at", header.created_at.into()),
+            ("parents", Json::array(&header.parents)),
+            ("sequence_no", header.sequence_no.into()),
+        ]);
+        Some(self.envelope(EventType::Summary, log_origin, fields))
+    }
+
+    fn envelope<'a>(&'a self, event_type: EventType, log_origin: &'a str, fields: Fields<'a>) -> Event<'a> {
+        let origin = self.origin(log_origin);
+        let mut payload = Object::of(fields);
+        payload.insert("origin", origin);
+        Event {
+            offset: self.offset,
+            event_type,
+            partition: self.partition().name(),
+            timestamp: self.time,
+            origin: origin.into(),
+            payload: payload.into(),
+        }
+    }
+
+    pub fn origin<'a>(&'a self, log_origin: &'a str) -> &'a str {
+        match &self.entry {
+            Entry::Challenge { by, .. } | Entry::Composition { by, .. } => {
+                by.origin.as_deref().unwrap_or(log_origin)
+            }
+            _ => log_origin,
+        }
+    }
+
+    /// The leaf's payload. Its form is fixed for good: changing it would change every root.
+    fn leaf_fields(&self) -> Fields<'_> {
+        let mut fields: Fields = Vec::with_capacity(14);
+        if let Some((run_id, agent_id)) = self.run() {
+            fields.extend([("agent_id", agent_id.into()), ("run_id", run_id.into())]);
+        }
+        let sealed = |id_key, by: &Sealed, source: &Option<Source>| {
+            [
+                (id_key, by.trace_id.into()),
+                ("source_offset", source.map(|source| source.offset).into()),
+                ("status", by.status.into()),
+                ("trace_id", by.trace_id.into()),
+            ]
+        };
+        match &self.entry {
+            Entry::Start(start) => fields.extend([
+                ("competency", (&start.competency).into()),
+                ("idle_timeout", start.idle_timeout_ms.into()),
+                ("implicit", start.implicit.into()),
+                ("parents", Json::array(&start.parents)),
+                ("query_hash", start.query_hash.into()),
+                ("trace_id", (&start.run.run_id).into()),
+            ]),
+            Entry::Step(step) => {
+                fields.extend([
+                    ("step_hash", step.step_hash.into()),
+                    ("step_index", step.index.into()),
+                    ("step_type", step.step_type.as_str().into()),
+                    ("trace_id", (&step.run.run_id).into()),
+                    ("trace_level", step.level.into()),
+                ]);
+                fields.extend((!step.parents.is_empty()).then(|| ("parents", Json::array(&step.parents))));
+                fields.extend(step.target_step.map(|index| ("target_step_index", index.into())));
+                fields.extend(step.confidence.map(|confidence| ("confidence", confidence.into())));
+            }
+            Entry::Complete { seal, confidence } => fields.extend([
+                ("confidence", (*confidence).into()),
+                ("duration", seal.header.duration_ms.into()),
+                ("signature", seal.signature.into()),
+                ("status", seal.header.status.into()),
+                ("step_count", seal.header.step_count.into()),
+                ("trace_id", seal.trace_id.into()),
+            ]),
+            Entry::Challenge { by, parent, source } => {
+                fields.extend(sealed("challenge_id", by, source));
+                fields.extend([
+                    ("kind", parent.kind.into()),
+                    ("parent", parent.into()),
+                    ("target_step_index", source.and_then(|source| source.target_step).into()),
+                    ("target_trace", parent.target.id().into()),
+                ]);
+            }
+            Entry::Composition { by, sub_traces, source } => {
+                fields.extend(sealed("composition_id", by, source));
+                fields.push(("sub_traces", Json::array(sub_traces.iter().copied())));
+            }
+            Entry::Query { query_id, agent_id, query_type, data_hash } => fields.extend([
+                ("agent_id", agent_id.into()),
+                ("body_hash", (*data_hash).into()),
+                ("query_id", query_id.into()),
+                ("query_type", (*query_type).into()),
+            ]),
+            Entry::Response { query_id, agent_id, count, results_hash, body_hash } => fields.extend([
+                ("agent_id", agent_id.into()),
+                ("body_hash", (*body_hash).into()),
+                ("count", (*count).into()),
+                ("query_id", query_id.into()),
+                ("results_hash", (*results_hash).into()),
+            ]),
+            Entry::Parent { run, parent } => {
+                fields.extend([("parent", parent.into()), ("trace_id", (&run.run_id).into())]);
+            }
+        }
+        fields
+    }
+}

@@ -1,0 +1,65 @@
+//! Hashes, salts and their one spelling: lowercase hex.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest as _, Sha256};
+
+use crate::json::Json;
+
+/// A fixed number of bytes, written as lowercase hex.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Hex<const N: usize>(pub [u8; N]);
+
+/// A SHA-256 or BLAKE3 hash.
+pub type Digest = Hex<32>;
+
+/// The unpredictable bytes that keep a body from being guessed from its hash.
+pub type Salt = Hex<16>;
+
+impl<const N: usize> Hex<N> {
+    /// Reads exactly `2 * N` lowercase hex digits.
+    pub fn parse(text: &str) -> Option<Self> {
+        let spelled_right =
+            text.len() == 2 * N && text.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'));
+        spelled_right.then(|| const_hex::decode_to_array(text).ok().map(Self))?
+    }
+
+    pub(crate) fn random() -> Self {
+        Self(rand::random())
+    }
+}
+
+pub(crate) fn sha256(bytes: impl AsRef<[u8]>) -> Digest {
+    Hex(Sha256::digest(bytes).into())
+}
+
+impl<const N: usize> fmt::Display for Hex<N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(const_hex::Buffer::<N>::new().format(&self.0))
+    }
+}
+
+impl<const N: usize> fmt::Debug for Hex<N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl<const N: usize> From<Hex<N>> for Json<'_> {
+    fn from(bytes: Hex<N>) -> Self {
+        const_hex::encode(bytes.0).into()
+    }
+}
+
+impl<const N: usize> Serialize for Hex<N> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(&self.0)
+    }
+}
+
+impl<'de, const N: usize> Deserialize<'de> for Hex<N> {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        <&[u8]>::deserialize(deserializer)?.try_into().map(Self).map_err(serde::de::Error::custom)
+    }
+}

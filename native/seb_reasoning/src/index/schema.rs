@@ -1,0 +1,202 @@
+//! The keys and values of the index. Changing one needs a new [`VERSION`] and no migration.
+//!
+//! ```text
+//! T node                      Row
+//! O node                      ()                  the trace is open
+//! S node chunk                step offsets        each full chunk; the rest are in the row
+//! I trace_id                  node
+//! R run_id FF origin?         node                no origin for this log's own
+//! N agent_id FF origin?       sequence number     the last one given
+//! C hash(parent) node kind    ()                  an edge, from the parent's side
+//! P term from_offset          Posting*            in the order of sealing
+//! M tile                      Merkle nodes that the tile completes
+//! ```
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Key;
+use crate::Timestamp;
+use crate::hash::Digest;
+use crate::record::Run;
+use crate::step::{StepType, TraceLevel};
+use crate::trace::{Parent, ParentKind, Status, Target};
+
+pub const VERSION: u32 = 1;
+
+/// A trace's name inside one log: the offset of its first record.
+pub type Node = u64;
+
+pub const STEPS_PER_CHUNK: usize = 256;
+
+/// Postings are cut at multiples of this, so that a page can seek to where the last one ended.
+const POSTING_SPAN: u64 = 1 << 16;
+
+/// Times are indexed in buckets of about a minute.
+const TIME_BUCKET_BITS: u32 = 26;
+
+/// Never part of UTF-8, so it ends a name.
+const END: u8 = 0xFF;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Row {
+    pub run: Arc<Run>,
+    /// Only for a trace from another log.
+    pub origin: Option<String>,
+    pub created_at: Timestamp,
+    pub implicit: bool,
+    pub parents: Vec<Parent>,
+    /// The offsets of its PARENT records, while it is open.
+    pub parent_records: Vec<u64>,
+    pub step_count: u32,
+    /// The steps after the last full chunk, as distances from the node.
+    pub last_steps: Vec<u64>,
+    pub sealed: Option<SealedRow>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct SealedRow {
+    pub offset: u64,
+    pub trace_id: Digest,
+    pub status: Status,
+}
+
+impl Row {
+    /// The trace id, or the run id while it is open.
+    pub fn id(&self) -> String {
+        self.sealed.map_or_else(|| self.run.run_id.clone(), |sealed| sealed.trace_id.to_string())
+    }
+
+    /// Its place in the results of a query.
+    pub fn rank(&self, node: Node) -> u64 {
+        self.sealed.map_or(node, |sealed| sealed.offset)
+    }
+}
+
+/// A sealed trace under one term.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Posting {
+    pub seal_offset: u64,
+    /// Back from the seal to the node.
+    pub distance: u64,
+    /// The lowest level at which the trace has the term.
+    pub level: TraceLevel,
+}
+
+impl Posting {
+    pub fn node(self) -> Node {
+        self.seal_offset.saturating_sub(self.distance)
+    }
+}
+
+/// What traces are found by. Text is hashed, so it can be of any length.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Term([u8; 17]);
+
+impl Term {
+    /// Every sealed trace.
+    pub const SEALED: Self = Self([b'*'; 17]);
+    /// Completed traces that attack another.
+    pub const ATTACKER: Self = Self([b'!'; 17]);
+
+    pub fn symbol(symbol: &str) -> Self {
+        Self::hashed(b's', &[symbol.as_bytes()])
+    }
+
+    pub fn agent(agent_id: &str) -> Self {
+        Self::hashed(b'a', &[agent_id.as_bytes()])
+    }
+
+    pub fn competency(competency: &str) -> Self {
+        Self::hashed(b'c', &[competency.as_bytes()])
+    }
+
+    pub fn step_type(step_type: &StepType) -> Self {
+        Self::hashed(b'y', &[step_type.as_str().as_bytes()])
+    }
+
+    /// Unlike the others, these sort as their times do.
+    pub fn time(time: Timestamp) -> Self {
+        let mut term = [b't'; 17];
+        term[9..].copy_from_slice(&(time.0.abs_diff(i64::MIN) >> TIME_BUCKET_BITS).to_be_bytes());
+        Self(term)
+    }
+
+    fn hashed(tag: u8, parts: &[&[u8]]) -> Self {
+        let mut hasher = blake3::Hasher::new();
+        for part in parts {
+            hasher.update(part);
+        }
+        let mut term = [tag; 17];
+        term[1..].copy_from_slice(&hasher.finalize().as_bytes()[..16]);
+        Self(term)
+    }
+
+    pub fn prefix(self) -> Key {
+        [b"P", &self.0[..]].concat()
+    }
+
+    /// The key for a posting at `offset`, in the overlay that starts at `base`.
+    pub fn key(self, offset: u64, base: u64) -> Key {
+        [b"P", &self.0[..], &base.max(offset - offset % POSTING_SPAN).to_be_bytes()].concat()
+    }
+}
+
+pub const TIMES: &[u8] = b"Pt";
+pub const OPEN: &[u8] = b"O";
+
+pub fn row(node: Node) -> Key {
+    numbered(b"T", node)
+}
+
+pub fn open(node: Node) -> Key {
+    numbered(OPEN, node)
+}
+
+pub fn tile(tile: u64) -> Key {
+    numbered(b"M", tile)
+}
+
+pub fn step_chunk(node: Node, chunk: usize) -> Key {
+    numbered(&numbered(b"S", node), chunk as u64)
+}
+
+pub fn trace_id(bytes: &[u8]) -> Key {
+    [b"I", bytes].concat()
+}
+
+/// With no origin, this is also the prefix of the keys of every origin.
+pub fn run(run_id: &str, origin: Option<&str>) -> Key {
+    [b"R", run_id.as_bytes(), &[END], origin.unwrap_or_default().as_bytes()].concat()
+}
+
+pub fn sequence(agent_id: &str) -> Key {
+    [b"N", agent_id.as_bytes(), &[END]].concat()
+}
+
+/// The prefix of the edges to a trace that name it by its trace id.
+pub fn children_of_sealed(trace_id: Digest) -> Key {
+    [b"C", &trace_id.0[..17]].concat()
+}
+
+/// The prefix of the edges that were made to a trace while it was open.
+pub fn children_of_open(origin: &str, run_id: &str) -> Key {
+    [b"C", &Term::hashed(b'r', &[origin.as_bytes(), &[END], run_id.as_bytes()]).0[..]].concat()
+}
+
+/// Edges are kept under the parent's name, not its node, since an imported parent may come later.
+pub fn edge(parent: &Parent, child: Node) -> Key {
+    let prefix = match &parent.target {
+        Target::Sealed(trace_id) => children_of_sealed(*trace_id),
+        Target::Open { origin, run_id, .. } => children_of_open(origin, run_id),
+    };
+    [numbered(&prefix, child), vec![parent.kind as u8]].concat()
+}
+
+/// The value under an [`edge`] key.
+pub type Edge = (Node, ParentKind);
+
+fn numbered(prefix: &[u8], number: u64) -> Key {
+    [prefix, &number.to_be_bytes()].concat()
+}

@@ -1,0 +1,200 @@
+//! JSON values in their stored form, and their canonical text (RFC 8785).
+
+mod parse;
+mod tagged;
+mod write;
+
+use std::borrow::Cow;
+use std::cmp::Ordering;
+
+pub use tagged::Meaning;
+
+use crate::error::Quoted;
+
+/// A JSON value. Strings are borrowed from the input where possible.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[allow(missing_docs, reason = "JSON's own types")]
+pub enum Json<'a> {
+    #[default]
+    Null,
+    Bool(bool),
+    /// Finite: JSON has no other numbers, and one that is not is written as `null`.
+    Number(f64),
+    String(Cow<'a, str>),
+    Array(Vec<Json<'a>>),
+    Object(Object<'a>),
+}
+
+/// A key with its value.
+pub type Member<'a> = (Cow<'a, str>, Json<'a>);
+
+/// The members of an object: in canonical order, each key once.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Object<'a>(Vec<Member<'a>>);
+
+impl<'a> Object<'a> {
+    /// Sorts members that a user gave. The error says which key is repeated.
+    fn new(mut members: Vec<Member<'a>>) -> Result<Self, String> {
+        members.sort_unstable_by(|a, b| utf16_order(&a.0, &b.0));
+        match members.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+            Some(pair) => Err(format!("the key {} appears twice", Quoted(&pair[0].0))),
+            None => Ok(Self(members)),
+        }
+    }
+
+    /// The members, in canonical order.
+    pub fn members(&self) -> &[Member<'a>] {
+        &self.0
+    }
+
+    /// The value under `key`.
+    pub fn get(&self, key: &str) -> Option<&Json<'a>> {
+        self.position(key).ok().map(|at| &self.0[at].1)
+    }
+
+    /// The value under `key`, to change.
+    pub fn get_mut(&mut self, key: &str) -> Option<&mut Json<'a>> {
+        self.position(key).ok().map(|at| &mut self.0[at].1)
+    }
+
+    /// Sets `key`, replacing any value it has.
+    pub fn insert(&mut self, key: &'a str, value: impl Into<Json<'a>>) {
+        match self.position(key) {
+            Ok(at) => self.0[at].1 = value.into(),
+            Err(at) => self.0.insert(at, (key.into(), value.into())),
+        }
+    }
+
+    /// Takes out the value under `key`.
+    pub fn remove(&mut self, key: &str) -> Option<Json<'a>> {
+        self.position(key).ok().map(|at| self.0.remove(at).1)
+    }
+
+    /// Makes an object of fields whose names the caller knows to differ.
+    pub fn of(fields: impl IntoIterator<Item = (&'a str, Json<'a>)>) -> Self {
+        let mut members: Vec<Member> = fields.into_iter().map(|(key, value)| (key.into(), value)).collect();
+        members.sort_unstable_by(|a, b| utf16_order(&a.0, &b.0));
+        Self(members)
+    }
+
+    fn position(&self, key: &str) -> Result<usize, usize> {
+        self.0.binary_search_by(|member| utf16_order(&member.0, key))
+    }
+}
+
+/// Orders keys by UTF-16 code units. That is the order of their UTF-8 bytes, except that
+/// U+E000 to U+FFFF (lead bytes EE and EF) come after the characters beyond them.
+fn utf16_order(a: &str, b: &str) -> Ordering {
+    let rank = |byte: u8| u16::from(byte) + if matches!(byte, 0xEE | 0xEF) { 0x100 } else { 0 };
+    match a.bytes().zip(b.bytes()).find(|(x, y)| x != y) {
+        Some((x, y)) => rank(x).cmp(&rank(y)),
+        None => a.len().cmp(&b.len()),
+    }
+}
+
+impl<'a> Json<'a> {
+    /// An object of fields whose names the caller knows to differ.
+    pub fn object(fields: impl IntoIterator<Item = (&'a str, Json<'a>)>) -> Self {
+        Self::Object(Object::of(fields))
+    }
+
+    /// An array of anything that converts.
+    pub fn array(items: impl IntoIterator<Item = impl Into<Json<'a>>>) -> Self {
+        Self::Array(items.into_iter().map(Into::into).collect())
+    }
+
+    /// The value under `key`, if this is an object that has it.
+    pub fn get(&self, key: &str) -> Option<&Json<'a>> {
+        match self {
+            Self::Object(object) => object.get(key),
+            _ => None,
+        }
+    }
+
+    /// The text, if this is a string.
+    pub fn as_str(&self) -> Option<&str> {
+        match self {
+            Self::String(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// The items, if this is an array.
+    pub fn as_array(&self) -> Option<&[Json<'a>]> {
+        match self {
+            Self::Array(items) => Some(items),
+            _ => None,
+        }
+    }
+
+    /// The number, if this is one.
+    pub fn as_f64(&self) -> Option<f64> {
+        match self {
+            Self::Number(number) => Some(*number),
+            _ => None,
+        }
+    }
+
+    /// The number, if it is whole, exact and fits `T`.
+    pub fn as_integer<T: TryFrom<i64>>(&self) -> Option<T> {
+        let number = self.as_f64()?;
+        let whole = number.fract() == 0.0 && number.abs() <= tagged::MAX_SAFE_INTEGER as f64;
+        whole.then(|| T::try_from(number as i64).ok())?
+    }
+
+    /// What sort of value this is, for a message.
+    pub fn describe(&self) -> &'static str {
+        match (self, self.meaning()) {
+            (_, Meaning::Bytes(_)) => "a binary that is not UTF-8",
+            (Self::Null, _) => "null",
+            (Self::Bool(_), _) => "a boolean",
+            (Self::Number(_), _) | (_, Meaning::Integer(_)) => "a number",
+            (Self::String(_), _) => "text",
+            (Self::Array(_), _) => "a list",
+            (Self::Object(_), _) => "an object",
+        }
+    }
+
+    /// The same value, borrowing nothing.
+    pub fn into_owned(self) -> Json<'static> {
+        let own = |text: Cow<str>| Cow::Owned(text.into_owned());
+        match self {
+            Self::Null => Json::Null,
+            Self::Bool(value) => Json::Bool(value),
+            Self::Number(number) => Json::Number(number),
+            Self::String(text) => Json::String(own(text)),
+            Self::Array(items) => Json::Array(items.into_iter().map(Self::into_owned).collect()),
+            Self::Object(Object(members)) => Json::Object(Object(
+                members.into_iter().map(|(key, value)| (own(key), value.into_owned())).collect(),
+            )),
+        }
+    }
+}
+
+macro_rules! json_from {
+    ($($source:ty => |$value:ident| $json:expr;)*) => {
+        $(impl<'a> From<$source> for Json<'a> {
+            fn from($value: $source) -> Self {
+                $json
+            }
+        })*
+    };
+}
+
+json_from! {
+    bool => |value| Json::Bool(value);
+    f64 => |number| Json::Number(number);
+    u32 => |number| Json::Number(number.into());
+    u64 => |number| Json::integer(number.into());
+    usize => |number| Json::integer(number as i128);
+    &'a str => |text| Json::String(text.into());
+    &'a String => |text| Json::String(text.into());
+    String => |text| Json::String(text.into());
+    Object<'a> => |object| Json::Object(object);
+}
+
+impl<'a, T: Into<Json<'a>>> From<Option<T>> for Json<'a> {
+    fn from(value: Option<T>) -> Self {
+        value.map_or(Json::Null, Into::into)
+    }
+}

@@ -1,0 +1,221 @@
+//! Reading JSON text. General parsers hide what must be seen here: the digits of a number,
+//! a repeated key, and the path to a fault.
+
+use std::borrow::Cow;
+
+use super::{Json, Object};
+use crate::error::Path;
+use crate::{Error, Result};
+
+/// Every double is identified by this many significant digits.
+const DOUBLE_DIGITS: usize = 17;
+/// And is written out exactly by this many.
+const EXACT_DIGITS: usize = 767;
+
+impl<'a> Json<'a> {
+    /// Reads one value, taken as already in stored form. An integer whose digits the canonical
+    /// form would alter becomes `$int`; any other number that a double cannot hold is refused.
+    pub fn parse(text: &'a [u8], max_depth: usize) -> Result<Self> {
+        let mut parser = Parser::new(text, max_depth)?;
+        let value = parser.value(max_depth)?;
+        match parser.peek() {
+            None => Ok(value),
+            Some(_) => Err(parser.expected("the end of the text")),
+        }
+    }
+}
+
+struct Parser<'a> {
+    text: &'a str,
+    at: usize,
+    max_depth: usize,
+}
+
+impl<'a> Parser<'a> {
+    fn new(bytes: &'a [u8], max_depth: usize) -> Result<Self> {
+        let text = str::from_utf8(bytes)
+            .map_err(|error| fault(bytes, error.valid_up_to(), "the text is not UTF-8"))?;
+        Ok(Self { text: text.trim_start_matches('\u{feff}'), at: 0, max_depth })
+    }
+
+    fn value(&mut self, depth: usize) -> Result<Json<'a>> {
+        match self.peek() {
+            Some(b'{' | b'[') if depth == 0 => Err(Error::TooDeep { limit: self.max_depth }),
+            Some(b'{') => self.object(depth - 1),
+            Some(b'[') => self.array(depth - 1),
+            Some(b'"') => self.string().map(Json::String),
+            Some(b'-' | b'0'..=b'9') => self.number(),
+            _ if self.eat("true") => Ok(Json::Bool(true)),
+            _ if self.eat("false") => Ok(Json::Bool(false)),
+            _ if self.eat("null") => Ok(Json::Null),
+            _ => Err(self.expected("a value")),
+        }
+    }
+
+    fn array(&mut self, depth: usize) -> Result<Json<'a>> {
+        let mut items = Vec::new();
+        while self.next_item(items.is_empty(), b']')? {
+            items.push(self.value(depth).map_err(|error| error.within(items.len()))?);
+        }
+        Ok(Json::Array(items))
+    }
+
+    fn object(&mut self, depth: usize) -> Result<Json<'a>> {
+        let start = self.at;
+        let mut members = Vec::new();
+        while self.next_item(members.is_empty(), b'}')? {
+            let key = self.key()?;
+            let value = self.value(depth).map_err(|error| error.within(&*key))?;
+            members.push((key, value));
+        }
+        Object::new(members).map(Json::Object).map_err(|problem| self.fault_at(start, problem))
+    }
+
+    /// Passes the opening bracket or a comma, and says whether an item follows.
+    fn next_item(&mut self, first: bool, closing: u8) -> Result<bool> {
+        self.at += usize::from(first);
+        match self.peek() {
+            Some(byte) if byte == closing => {
+                self.at += 1;
+                Ok(false)
+            }
+            _ if first || self.eat(",") => Ok(true),
+            _ => Err(self.expected(&format!("',' or '{}'", char::from(closing)))),
+        }
+    }
+
+    fn key(&mut self) -> Result<Cow<'a, str>> {
+        if self.peek() != Some(b'"') {
+            return Err(self.expected("a key in double quotes"));
+        }
+        let key = self.string()?;
+        self.peek();
+        if self.eat(":") { Ok(key) } else { Err(self.expected("':'")) }
+    }
+
+    fn string(&mut self) -> Result<Cow<'a, str>> {
+        let (start, bytes) = (self.at, self.text.as_bytes());
+        let (mut end, mut plain) = (start + 1, true);
+        loop {
+            let found = bytes.get(end..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest));
+            end += found.ok_or_else(|| self.fault_at(start, "the string is never closed"))?;
+            if bytes[end] == b'"' {
+                break;
+            }
+            (end, plain) = (end + 2, false);
+        }
+        self.at = end + 1;
+        let inner = &self.text[start + 1..end];
+        if let Some(control) = inner.bytes().position(|byte| byte < b' ') {
+            return Err(self.fault_at(start + 1 + control, "a control character in a string must be escaped"));
+        }
+        if plain {
+            return Ok(inner.into());
+        }
+        let quoted = &self.text[start..self.at];
+        serde_json::from_str(quoted).map(Cow::Owned).map_err(|error| {
+            // Skipping a string checks the form of its escapes, but not that surrogates pair up.
+            let well_formed = serde_json::from_str::<serde::de::IgnoredAny>(quoted).is_ok();
+            let problem = if well_formed { "a lone surrogate in a \\u escape" } else { "an invalid escape" };
+            self.fault_at(start + error.column().saturating_sub(1), problem)
+        })
+    }
+
+    fn number(&mut self) -> Result<Json<'a>> {
+        let start = self.at;
+        self.eat("-");
+        if !self.eat("0") {
+            self.digits()?;
+        }
+        let integer_end = self.at;
+        if self.eat(".") {
+            self.digits()?;
+        }
+        let mantissa_end = self.at;
+        if self.eat("e") || self.eat("E") {
+            let _ = self.eat("+") || self.eat("-");
+            self.digits()?;
+        }
+        let literal = &self.text[start..self.at];
+        let number: f64 = literal.parse().map_err(|_| self.fault_at(start, "an invalid number"))?;
+        if self.at == integer_end {
+            let kept = literal.len() <= 15
+                || (number.is_finite() && ryu_js::Buffer::new().format(number) == literal);
+            return if kept { Ok(Json::Number(number)) } else { Json::big_integer(literal.into()) };
+        }
+        if holds_exactly(number, &self.text[start..mantissa_end], self.at > mantissa_end) {
+            Ok(Json::Number(number))
+        } else {
+            Err(self
+                .fault_at(start, "a double cannot hold this number without rounding it; give it as a string"))
+        }
+    }
+
+    fn digits(&mut self) -> Result<()> {
+        let count = self.rest().iter().take_while(|byte| byte.is_ascii_digit()).count();
+        self.at += count;
+        if count == 0 { Err(self.expected("a digit")) } else { Ok(()) }
+    }
+
+    /// Skips white space and gives the next byte.
+    fn peek(&mut self) -> Option<u8> {
+        self.at += self.rest().iter().take_while(|byte| matches!(byte, b' ' | b'\n' | b'\r' | b'\t')).count();
+        self.rest().first().copied()
+    }
+
+    fn eat(&mut self, token: &str) -> bool {
+        let found = self.rest().starts_with(token.as_bytes());
+        self.at += if found { token.len() } else { 0 };
+        found
+    }
+
+    fn rest(&self) -> &'a [u8] {
+        self.text.as_bytes().get(self.at..).unwrap_or_default()
+    }
+
+    #[cold]
+    fn expected(&self, wanted: &str) -> Error {
+        let next = self.text.get(self.at..).and_then(|rest| rest.chars().next());
+        let found = next.map_or("the end of the text".to_owned(), |found| format!("{found:?}"));
+        self.fault_at(self.at, format!("expected {wanted}, found {found}"))
+    }
+
+    #[cold]
+    fn fault_at(&self, at: usize, problem: impl Into<String>) -> Error {
+        fault(self.text.as_bytes(), at, problem)
+    }
+}
+
+fn fault(text: &[u8], at: usize, problem: impl Into<String>) -> Error {
+    let before = text.get(..at).unwrap_or(text);
+    let line_start = memchr::memrchr(b'\n', before).map_or(0, |newline| newline + 1);
+    Error::InvalidJson {
+        problem: problem.into(),
+        line: memchr::memchr_iter(b'\n', before).count() + 1,
+        column: before[line_start..].iter().filter(|&&byte| byte & 0xC0 != 0x80).count() + 1,
+        path: Path::default(),
+    }
+}
+
+/// Whether `number` is what the literal with this mantissa says. Up to 17 digits are just a way to
+/// spell a double (RFC 8785 requires that); more digits, or the digits of a large whole number,
+/// must be the double's own.
+fn holds_exactly(number: f64, mantissa: &str, has_exponent: bool) -> bool {
+    if number.is_normal() && mantissa.len() <= 15 {
+        return true;
+    }
+    let digits = significant_digits(mantissa);
+    if !number.is_finite() || number == 0.0 || digits.len() > EXACT_DIGITS {
+        return digits.is_empty();
+    }
+    let large_and_whole = !has_exponent && number.abs() > super::tagged::MAX_SAFE_INTEGER as f64;
+    (digits.len() <= DOUBLE_DIGITS && !large_and_whole)
+        || [format!("{number:e}"), format!("{number:.*e}", digits.len().saturating_sub(1))]
+            .iter()
+            .any(|spelling| significant_digits(spelling) == digits)
+}
+
+fn significant_digits(number: &str) -> String {
+    let digits: String = number.chars().take_while(|&c| c != 'e').filter(char::is_ascii_digit).collect();
+    digits.trim_matches('0').to_owned()
+}

@@ -1,0 +1,94 @@
+//! Canonical text (RFC 8785).
+
+use std::fmt;
+
+use super::Json;
+use crate::{Error, Limits, Result};
+
+impl Json<'_> {
+    /// The canonical text.
+    pub fn canonical(&self) -> String {
+        self.canonical_in(256)
+    }
+
+    /// The canonical text, or a refusal that names `what` if the value is past a limit.
+    pub fn canonical_within(&self, what: &'static str, limits: &Limits) -> Result<String> {
+        let too_large = Error::TooLarge { what, limit: limits.max_step_bytes };
+        let least = self.least_bytes(limits.max_depth).ok_or(Error::TooDeep { limit: limits.max_depth })?;
+        if least > limits.max_step_bytes {
+            return Err(too_large);
+        }
+        let text = self.canonical_in(least + least / 4 + 32);
+        if text.len() > limits.max_step_bytes { Err(too_large) } else { Ok(text) }
+    }
+
+    /// Appends the canonical text to `out`.
+    pub fn write_canonical(&self, out: &mut Vec<u8>) {
+        match self {
+            Self::Bool(true) => out.extend_from_slice(b"true"),
+            Self::Bool(false) => out.extend_from_slice(b"false"),
+            Self::Number(number) if number.is_finite() => {
+                out.extend_from_slice(ryu_js::Buffer::new().format_finite(*number).as_bytes());
+            }
+            Self::Null | Self::Number(_) => out.extend_from_slice(b"null"),
+            Self::String(text) => write_string(text, out),
+            Self::Array(items) => write_list(*b"[]", items, out, Self::write_canonical),
+            Self::Object(object) => write_list(*b"{}", object.members(), out, |(key, value), out| {
+                write_string(key, out);
+                out.push(b':');
+                value.write_canonical(out);
+            }),
+        }
+    }
+
+    /// A lower bound of the text's length, found without writing it.
+    pub(crate) fn least_len(&self) -> usize {
+        self.least_bytes(usize::MAX).unwrap_or(usize::MAX)
+    }
+
+    fn canonical_in(&self, capacity: usize) -> String {
+        let mut out = Vec::with_capacity(capacity);
+        self.write_canonical(&mut out);
+        // Only whole strings and ASCII were written.
+        String::from_utf8(out).unwrap_or_default()
+    }
+
+    /// A lower bound of the text's length, or `None` if the value has more than `depth` levels.
+    fn least_bytes(&self, depth: usize) -> Option<usize> {
+        match self {
+            Self::Null | Self::Bool(_) | Self::Number(_) => Some(1),
+            Self::String(text) => Some(text.len() + 2),
+            Self::Array(items) => {
+                let below = depth.checked_sub(1)?;
+                items.iter().try_fold(1, |sum, item| Some(sum + 1 + item.least_bytes(below)?))
+            }
+            Self::Object(object) => {
+                let below = depth.checked_sub(1)?;
+                let mut members = object.members().iter();
+                members.try_fold(1, |sum, (key, value)| Some(sum + key.len() + 4 + value.least_bytes(below)?))
+            }
+        }
+    }
+}
+
+impl fmt::Display for Json<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.canonical())
+    }
+}
+
+fn write_list<T>(brackets: [u8; 2], items: &[T], out: &mut Vec<u8>, write: impl Fn(&T, &mut Vec<u8>)) {
+    out.push(brackets[0]);
+    for (position, item) in items.iter().enumerate() {
+        if position > 0 {
+            out.push(b',');
+        }
+        write(item, out);
+    }
+    out.push(brackets[1]);
+}
+
+fn write_string(text: &str, out: &mut Vec<u8>) {
+    // serde_json escapes exactly what RFC 8785 does, and writing to a Vec cannot fail.
+    let _ = serde_json::to_writer(out, text);
+}

@@ -1,0 +1,68 @@
+//! A flight recorder and debating floor for agents.
+//!
+//! An agent emits its reasoning step by step. The steps become signed, content-addressed traces in
+//! a tamper-evident log, where other agents watch them live, challenge, rebut and compose them.
+//!
+//! ```
+//! use seb_reasoning::{Config, Standing, StartOptions, Step, Store};
+//!
+//! # let dir = tempfile::tempdir()?;
+//! let store = Store::open(Config::new(dir.path()))?;
+//! let run_id = store.start_trace(&StartOptions::default())?;
+//! let step = Step::parse(br#"{"type": "Thought", "content": "The offset is new."}"#, store.limits())?;
+//! store.emit_step(&run_id, &step)?;
+//! let trace_id = store.finalize(&run_id)?.to_string();
+//!
+//! store.challenge(&trace_id, "It was used before.".into(), Some(0), &StartOptions::default())?;
+//! assert_eq!(store.standing(&trace_id)?, Standing::Disputed);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+pub mod chat;
+pub mod checkpoint;
+pub mod disk;
+pub mod error;
+pub mod event;
+pub mod graph;
+pub mod hash;
+pub mod json;
+pub mod keys;
+pub mod merkle;
+pub mod standing;
+pub mod store;
+pub mod subscription;
+pub mod trace;
+
+mod body;
+mod bundle;
+mod index;
+mod limits;
+mod log;
+mod notice;
+mod query;
+mod record;
+mod render;
+mod step;
+mod time;
+mod word;
+
+pub use body::Body;
+pub use bundle::{Bundle, Proof};
+pub use error::{Error, Result};
+pub use event::{Event, EventType, Partition};
+pub use hash::Digest;
+pub use json::Json;
+pub use limits::Limits;
+pub use notice::Notice;
+pub use query::{Page, Query, QueryType};
+pub use render::{Format, MermaidSequenceDiagram};
+pub use standing::Standing;
+pub use step::{Notation, Step, StepType, TraceLevel};
+pub use store::{Config, StartOptions, Store};
+pub use subscription::{Closed, Delivery, Mode, SubscribeOptions, Subscription};
+pub use time::Timestamp;
+pub use trace::{Parent, ParentKind, Status, Trace};
+pub use word::parse_word;
+
+/// The version of the disk format that this release writes.
+pub const FORMAT_VERSION: u32 = 1;

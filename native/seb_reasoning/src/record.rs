@@ -1,0 +1,135 @@
+//! What the log stores for one event.
+//!
+//! These types are written with postcard, which numbers variants and lays out fields in the order
+//! declared. That order is the disk format: add variants at the end, and change no released one.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::hash::Digest;
+use crate::query::QueryType;
+use crate::step::{StepType, TraceLevel};
+use crate::trace::{Parent, Seal};
+use crate::{Body, Timestamp};
+
+/// One event as it is stored: a leaf in compact form, and the parts that can be taken away.
+#[derive(Debug, Clone)]
+pub(crate) struct Record {
+    pub offset: u64,
+    pub time: Timestamp,
+    pub entry: Entry,
+    pub symbols: Vec<String>,
+    pub body: Option<Body>,
+    /// The records of one call are recovered together or not at all.
+    pub ends_group: bool,
+}
+
+/// The names of a trace before it is sealed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Run {
+    pub run_id: String,
+    pub agent_id: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) enum Entry {
+    Start(Box<Start>),
+    Step(StepEntry),
+    Complete { seal: Box<Seal>, confidence: Option<f64> },
+    Challenge { by: Box<Sealed>, parent: Parent, source: Option<Source> },
+    Composition { by: Box<Sealed>, sub_traces: Vec<Digest>, source: Option<Source> },
+    Query { query_id: String, agent_id: String, query_type: QueryType, data_hash: Digest },
+    Response { query_id: String, agent_id: String, count: u64, results_hash: Digest, body_hash: Digest },
+    Parent { run: Arc<Run>, parent: Parent },
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Start {
+    pub run: Arc<Run>,
+    pub competency: String,
+    pub query_hash: Option<Digest>,
+    pub parents: Vec<Parent>,
+    /// Opened by its step 0, and so sealed by its conclusion.
+    pub implicit: bool,
+    pub idle_timeout_ms: Option<u64>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct StepEntry {
+    pub run: Arc<Run>,
+    pub index: u32,
+    pub step_type: StepType,
+    pub level: TraceLevel,
+    pub step_hash: Digest,
+    pub parents: Vec<Parent>,
+    pub target_step: Option<u32>,
+    pub confidence: Option<f64>,
+}
+
+/// The sealed trace that a CHALLENGE or COMPOSITION follows from.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Sealed {
+    /// Only for a trace from another log.
+    pub origin: Option<String>,
+    pub run: Arc<Run>,
+    pub trace_id: Digest,
+    pub status: crate::trace::Status,
+}
+
+/// The step that gave a trace a parent. Events point at its text and hold no copy, so that text
+/// has the step's level and goes when the step is erased.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Source {
+    pub offset: u64,
+    pub target_step: Option<u32>,
+}
+
+impl Record {
+    /// The run id and agent id of the trace that this is about.
+    pub fn run(&self) -> Option<(&str, &str)> {
+        let run = match &self.entry {
+            Entry::Start(start) => &start.run,
+            Entry::Step(StepEntry { run, .. }) | Entry::Parent { run, .. } => run,
+            Entry::Challenge { by, .. } | Entry::Composition { by, .. } => &by.run,
+            Entry::Complete { seal, .. } => return Some((&seal.header.run_id, &seal.header.agent_id)),
+            Entry::Query { .. } | Entry::Response { .. } => return None,
+        };
+        Some((&run.run_id, &run.agent_id))
+    }
+
+    /// The seal, if this record seals a trace.
+    pub fn seal(&self) -> Option<&Seal> {
+        match &self.entry {
+            Entry::Complete { seal, .. } => Some(seal),
+            _ => None,
+        }
+    }
+
+    /// The type of the step, if this record is one.
+    pub fn step_type(&self) -> Option<&StepType> {
+        match &self.entry {
+            Entry::Step(step) => Some(&step.step_type),
+            _ => None,
+        }
+    }
+
+    /// The level of its body and symbols.
+    pub fn level(&self) -> TraceLevel {
+        match &self.entry {
+            Entry::Step(step) => step.level,
+            _ => TraceLevel::default(),
+        }
+    }
+
+    /// The body, unless it is above `limit` or gone.
+    pub fn body_within(&self, limit: TraceLevel) -> Option<&Body> {
+        self.body.as_ref().filter(|_| self.level() <= limit)
+    }
+
+    /// Roughly the bytes it takes, in memory or on disk.
+    pub fn weight(&self) -> usize {
+        let symbols: usize = self.symbols.iter().map(|symbol| symbol.len() + 24).sum();
+        256 + symbols + self.body.as_ref().map_or(0, |body| body.json().len())
+    }
+}

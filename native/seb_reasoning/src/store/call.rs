@@ -1,0 +1,118 @@
+//! How a call waits: by parking its thread, or by handing the wait back to its caller.
+
+use std::cell::Cell;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
+
+use super::Store;
+use super::view::View;
+use super::waiters::{Wake, block_on};
+use crate::{Error, Result};
+
+/// What a call made [`without_waiting`](Store::without_waiting) may do on its thread.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Effort {
+    /// Only what takes well under a millisecond.
+    Quick,
+    /// Also read the disk and take locks for as long as that needs.
+    Full,
+}
+
+/// When to make a call again that could not be finished without waiting. It changed nothing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Retry {
+    /// With [`Effort::Full`], on a thread that may read the disk.
+    OnDisk,
+    /// With [`Effort::Full`], on a thread that may compute for long.
+    OnCpu,
+    /// In a moment: another call holds the lock.
+    Shortly,
+    /// After [`Store::when_room`].
+    WhenRoom,
+    /// After [`Store::when_synced`] for this offset.
+    WhenSynced(u64),
+}
+
+/// When a call's result may be given.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Ack {
+    Queued,
+    /// Once all that it wrote or read is on disk.
+    Synced,
+}
+
+/// The part of a handle that makes its calls hand their waits back.
+#[derive(Debug)]
+pub(super) struct Deferral {
+    effort: Effort,
+    owed: AtomicU64,
+}
+
+impl Store {
+    /// Runs `calls` on a handle that never waits for an fsync or for room, for callers such as a
+    /// NIF or an async task. A call that would have to fails with [`Error::Retry`].
+    ///
+    /// The result must not be acted on until [`when_synced`](Self::when_synced) reports the offset
+    /// that is returned with it.
+    pub fn without_waiting<T>(
+        &self,
+        effort: Effort,
+        calls: impl FnOnce(&Self) -> Result<T>,
+    ) -> Result<(T, u64)> {
+        let deferral = Some(Deferral { effort, owed: AtomicU64::new(0) });
+        let handle = Self { shared: Arc::clone(&self.shared), threads: Arc::clone(&self.threads), deferral };
+        let result = calls(&handle)?;
+        Ok((result, handle.deferral.map_or(0, |deferral| deferral.owed.into_inner())))
+    }
+
+    /// The outcome if every event below `offset` is synced or never will be. Otherwise `None`,
+    /// and `wake` gets the outcome later.
+    pub fn when_synced(&self, offset: u64, wake: Wake) -> Option<Result<()>> {
+        self.shared.when_synced(offset, wake)
+    }
+
+    /// Likewise for room in the queue, which the caller has wanted `since` then.
+    pub fn when_room(&self, since: Instant, wake: Wake) -> Option<Result<()>> {
+        let timeout = self.shared.config.queue_timeout;
+        if since.elapsed() >= timeout {
+            return Some(Err(Error::Overloaded { waited_ms: timeout.as_millis() as u64 }));
+        }
+        self.shared.waiters.for_room(since, wake)
+    }
+
+    /// Likewise for the error that ends all writing: a failure, or `NotStarted` on closing.
+    pub fn when_ended(&self, wake: Wake) -> Option<Result<()>> {
+        self.shared.waiters.for_end(wake)
+    }
+
+    /// Whether a write would be queued now. Checking first saves preparing a large step in vain.
+    pub fn has_room(&self) -> bool {
+        !self.shared.waiters.is_full()
+    }
+
+    pub(super) fn call<T>(&self, ack: Ack, attempt: impl Fn(View) -> Result<T>) -> Result<T> {
+        let needs = Cell::new(0);
+        let owed = || if ack == Ack::Synced { needs.get() } else { 0 };
+        if let Some(deferral) = &self.deferral {
+            let result = attempt(View { effort: deferral.effort, ..self.shared.view(&needs) })?;
+            deferral.owed.fetch_max(owed(), Relaxed);
+            return Ok(result);
+        }
+        let mut since = None;
+        loop {
+            match attempt(self.shared.view(&needs)) {
+                Err(Error::Retry(Retry::WhenRoom)) => {
+                    block_on(|wake| self.when_room(*since.get_or_insert_with(Instant::now), wake))?;
+                }
+                Err(Error::Retry(Retry::WhenSynced(offset))) => {
+                    block_on(|wake| self.when_synced(offset, wake))?
+                }
+                Ok(result) if owed() > self.synced_offset() => {
+                    return block_on(|wake| self.when_synced(owed(), wake)).map(|()| result);
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+}

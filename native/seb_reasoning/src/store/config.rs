@@ -1,0 +1,66 @@
+//! How a store is set up.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::disk::DiskHook;
+use crate::keys::PublicKey;
+use crate::limits::in_range;
+use crate::{Limits, Result, checkpoint};
+
+/// The settings of a [`Store`](crate::Store). Start from [`Config::new`].
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Config {
+    /// Where the log, the index and, by default, the key are kept.
+    pub data_dir: PathBuf,
+    /// The name of a new log. An existing log must already have it.
+    pub origin: Option<String>,
+    /// The agent of calls that name none.
+    pub default_agent: String,
+    /// An Ed25519 key in PKCS #8 PEM. For a new log it is generated if the file is missing.
+    pub signing_key_file: Option<PathBuf>,
+    /// The keys of other logs whose traces may be imported.
+    pub trusted_keys: Vec<PublicKey>,
+    /// What is refused as too large.
+    pub limits: Limits,
+    /// How long a trace may be idle before it is sealed as abandoned, unless it says otherwise.
+    pub idle_timeout: Duration,
+    /// The size at which a segment is ended.
+    pub segment_bytes: usize,
+    /// How much may wait to be written before writers have to wait.
+    pub queue_bytes: usize,
+    /// How long they wait before they get `overloaded`.
+    pub queue_timeout: Duration,
+    /// For injecting faults.
+    pub disk_hook: Option<Arc<dyn DiskHook>>,
+}
+
+impl Config {
+    /// The defaults, with this data directory.
+    pub fn new(data_dir: impl Into<PathBuf>) -> Self {
+        Self {
+            data_dir: data_dir.into(),
+            origin: None,
+            default_agent: "default".to_owned(),
+            signing_key_file: None,
+            trusted_keys: Vec::new(),
+            limits: Limits::default(),
+            idle_timeout: Duration::from_secs(3600),
+            segment_bytes: 32 << 20,
+            queue_bytes: 16 << 20,
+            queue_timeout: Duration::from_secs(30),
+            disk_hook: None,
+        }
+    }
+
+    pub(super) fn validate(&self) -> Result<()> {
+        self.limits.validate()?;
+        self.limits.check_agent(&self.default_agent)?;
+        // With the largest call, these keep a segment within the 32 bits of its table.
+        in_range("segment_bytes", self.segment_bytes, 1 << 30)?;
+        in_range("queue_bytes", self.queue_bytes, 1 << 30)?;
+        self.origin.as_deref().map_or(Ok(()), checkpoint::check_origin)
+    }
+}

@@ -1,0 +1,251 @@
+//! The durable store.
+//!
+//! A caller validates and hashes on its own thread, then takes one lock to give its records their
+//! offsets. The writer syncs them in batches; the dispatcher and the indexer follow the writer.
+
+mod call;
+mod config;
+mod directory;
+mod indexer;
+mod janitor;
+mod ledger;
+mod open_set;
+mod open_trace;
+mod reading;
+mod recording;
+mod restore;
+mod search;
+mod threads;
+mod tree;
+mod txn;
+mod view;
+mod waiters;
+mod writer;
+
+use std::cell::Cell;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::{Mutex, MutexGuard};
+
+use call::{Ack, Deferral};
+pub use call::{Effort, Retry};
+pub use config::Config;
+use directory::Directory;
+use ledger::Ledger;
+pub use open_set::Owner;
+pub use recording::StartOptions;
+use threads::Threads;
+use tree::Tree;
+use view::View;
+pub use waiters::Wake;
+use waiters::{Bell, Waiters};
+
+use crate::disk::Disk;
+use crate::event::Partition;
+use crate::json::Json;
+use crate::log::Log;
+use crate::notice::Notice;
+use crate::subscription::{Dispatcher, Sink, SubscribeOptions, Subscription, SubscriptionId};
+use crate::{Error, Limits, Result};
+
+/// How long a quick call waits for the ledger's lock.
+const QUICK_LOCK: Duration = Duration::from_micros(300);
+
+/// A handle to a data directory. Clones share it, and the last to be dropped closes it.
+pub struct Store {
+    shared: Arc<Shared>,
+    threads: Arc<Threads>,
+    deferral: Option<Deferral>,
+}
+
+struct Shared {
+    config: Config,
+    directory: Directory,
+    notices: Vec<Notice>,
+    log: Log,
+    ledger: Mutex<Ledger>,
+    tree: Mutex<Tree>,
+    waiters: Waiters,
+    writer_bell: Bell,
+    indexer_bell: Bell,
+    dispatcher: Dispatcher,
+}
+
+impl Store {
+    /// Opens a data directory for writing, making it or recovering it as needed.
+    pub fn open(config: Config) -> Result<Self> {
+        config.validate()?;
+        let disk = Disk(config.disk_hook.clone());
+        let lock = Directory::lock(&disk, &config.data_dir)?;
+        Directory::ensure_log(&disk, &config)?;
+        let directory = Directory::read(&config)?;
+        let mut notices = Vec::new();
+        let (log, appender) = Log::recover(&disk, &directory.log_dir(), &mut notices)?;
+        let stored = restore::open_index(&disk, &directory, &log, &mut notices)?;
+        let (dispatcher, inbox) = Dispatcher::new();
+        let shared = Arc::new(Shared {
+            ledger: Mutex::new(Ledger::new(stored, config.idle_timeout)),
+            config,
+            directory,
+            notices,
+            log,
+            tree: Mutex::default(),
+            waiters: Waiters::default(),
+            writer_bell: Bell::default(),
+            indexer_bell: Bell::default(),
+            dispatcher,
+        });
+        shared.waiters.synced(shared.log.durable());
+        restore::restore(&shared, indexer::flush)?;
+        shared.ledger.lock().signer = Some(shared.directory.signer(shared.directory.first_key)?);
+        let threads = Arc::new(Threads::start(&shared, lock, appender, inbox)?);
+        Ok(Self { shared, threads, deferral: None })
+    }
+
+    /// Syncs what is queued, ends the subscriptions and frees the directory. Open traces stay open.
+    /// It fails if writing had failed.
+    pub fn close(&self) -> Result<()> {
+        self.threads.stop()
+    }
+
+    /// The name of the log.
+    pub fn origin(&self) -> &str {
+        self.shared.origin()
+    }
+
+    /// The limits that steps for this store must be made with.
+    pub fn limits(&self) -> &Limits {
+        &self.shared.config.limits
+    }
+
+    /// What was repaired or found damaged when the store was opened.
+    pub fn notices(&self) -> &[Notice] {
+        &self.shared.notices
+    }
+
+    /// How many events are on disk.
+    pub fn synced_offset(&self) -> u64 {
+        self.shared.log.durable()
+    }
+
+    /// Returns once everything emitted before the call is on disk.
+    pub fn sync(&self) -> Result<()> {
+        self.call(Ack::Synced, |view| {
+            let next_offset =
+                view.ledger(|ledger| ledger.refusal.clone().map_or(Ok(ledger.next_offset), Err))??;
+            view.needs.set(next_offset);
+            Ok(())
+        })
+    }
+
+    /// Has the open traces that were started with this owner sealed as abandoned.
+    pub fn owner_gone(&self, owner: Owner) {
+        let _ = self.threads.chores.send(janitor::Chore::OwnerGone(owner));
+    }
+
+    /// Follows a partition as an iterator of events.
+    pub fn subscribe(
+        &self,
+        partition: Partition<'static>,
+        options: SubscribeOptions,
+    ) -> Result<Subscription> {
+        Subscription::start(self.shared.dispatcher.clone(), options, |id, options, sink| {
+            self.subscribe_with(id, partition, options, sink)
+        })
+    }
+
+    /// Follows a partition, handing its events to `sink` on the store's dispatcher thread.
+    /// `id` must be [fresh](SubscriptionId::fresh).
+    pub fn subscribe_with(
+        &self,
+        id: SubscriptionId,
+        partition: Partition<'static>,
+        mut options: SubscribeOptions,
+        sink: Box<dyn Sink>,
+    ) -> Result<()> {
+        options.validate()?;
+        let (next_offset, run) = self.call(Ack::Queued, |view| {
+            let node = options.run_id.as_deref().map(|id| view.find_own(id)).transpose()?.flatten();
+            let run = node.map(|node| view.row(node)).transpose()?.map(|row| row.run);
+            Ok((view.ledger(|ledger| ledger.next_offset)?, run))
+        })?;
+        if let Some(run) = run {
+            options.run_id = Some(run.run_id.clone());
+        }
+        self.shared.dispatcher.subscribe(id, partition, options, next_offset, sink)
+    }
+
+    /// Steers the subscriptions made with [`subscribe_with`](Self::subscribe_with).
+    pub fn dispatcher(&self) -> &Dispatcher {
+        &self.shared.dispatcher
+    }
+
+    /// Counters for monitoring, as an object.
+    pub fn stats(&self) -> Json<'static> {
+        let shared = &self.shared;
+        let (segments, synced) = (shared.log.segment_count(), shared.log.durable());
+        let ledger = shared.ledger.lock();
+        Json::object([
+            ("origin", shared.origin().to_owned().into()),
+            ("data_dir", shared.directory.root.display().to_string().into()),
+            ("next_offset", ledger.next_offset.into()),
+            ("synced_offset", synced.into()),
+            ("indexed_offset", ledger.stored.as_ref().map(|stored| stored.head.next_offset).into()),
+            ("queued_bytes", ledger.queue_bytes.into()),
+            ("open_traces", ledger.open.len().into()),
+            ("subscriptions", shared.dispatcher.subscription_count().into()),
+            ("segments", segments.into()),
+            ("failure", ledger.refusal.as_ref().map(Error::to_string).into()),
+        ])
+    }
+}
+
+impl Clone for Store {
+    fn clone(&self) -> Self {
+        Self { shared: Arc::clone(&self.shared), threads: Arc::clone(&self.threads), deferral: None }
+    }
+}
+
+impl std::fmt::Debug for Store {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Store").field("directory", &self.shared.directory).finish_non_exhaustive()
+    }
+}
+
+impl Shared {
+    fn origin(&self) -> &str {
+        &self.directory.origin
+    }
+
+    fn view<'a>(&'a self, needs: &'a Cell<u64>) -> View<'a> {
+        View { shared: self, held: None, effort: Effort::Full, needs }
+    }
+
+    fn lock_ledger(&self, effort: Effort) -> Result<MutexGuard<'_, Ledger>> {
+        match effort {
+            Effort::Quick => self.ledger.try_lock_for(QUICK_LOCK).ok_or(Error::Retry(Retry::Shortly)),
+            Effort::Full => Ok(self.ledger.lock()),
+        }
+    }
+
+    fn when_synced(&self, offset: u64, wake: Wake) -> Option<Result<()>> {
+        let outcome = self.waiters.for_sync(offset, wake);
+        if outcome.is_none() {
+            self.writer_bell.ring();
+        }
+        outcome
+    }
+
+    /// After a failed write nothing is known about the end of the log, so nothing more is written.
+    fn fail(&self, error: Error) {
+        let mut ledger = self.ledger.lock();
+        if matches!(ledger.refusal, None | Some(Error::NotStarted)) {
+            ledger.refusal = Some(error.clone());
+        }
+        self.waiters.set_full(false);
+        drop(ledger);
+        self.waiters.end(&error);
+        self.dispatcher.fail(error);
+    }
+}

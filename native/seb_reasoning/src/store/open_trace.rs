@@ -1,0 +1,121 @@
+//! One trace between its start and its seal.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use crate::Timestamp;
+use crate::hash::Digest;
+use crate::index::schema::{Node, Row, STEPS_PER_CHUNK, Term};
+use crate::record::{Entry, Record, Run, Source, Start, StepEntry};
+use crate::step::{StepType, TraceLevel};
+use crate::trace::{Header, Parent, Status, StepsHasher};
+
+/// What sealing and indexing need of a trace. It holds no body, and few of the steps' offsets.
+#[derive(Debug)]
+pub(super) struct OpenTrace {
+    pub node: Node,
+    pub run: Arc<Run>,
+    pub competency: String,
+    pub created_at: Timestamp,
+    pub implicit: bool,
+    pub last_offset: u64,
+    pub confidence: Option<f64>,
+    pub parents: IndexMap<Parent, Option<Source>>,
+    /// Each with the lowest level of the steps that have it.
+    pub symbols: HashMap<Term, TraceLevel>,
+    pub step_types: HashSet<StepType>,
+    query_hash: Option<Digest>,
+    steps: StepsHasher,
+    last_steps: Vec<u64>,
+    parent_records: Vec<u64>,
+}
+
+impl OpenTrace {
+    pub fn new(record: &Record, start: &Start) -> Self {
+        Self {
+            node: record.offset,
+            run: Arc::clone(&start.run),
+            competency: start.competency.clone(),
+            created_at: record.time,
+            implicit: start.implicit,
+            last_offset: record.offset,
+            confidence: None,
+            parents: start.parents.iter().map(|parent| (parent.clone(), None)).collect(),
+            symbols: HashMap::new(),
+            step_types: HashSet::new(),
+            query_hash: start.query_hash,
+            steps: StepsHasher::default(),
+            last_steps: Vec::new(),
+            parent_records: Vec::new(),
+        }
+    }
+
+    pub fn step_count(&self) -> u32 {
+        self.steps.count()
+    }
+
+    /// Takes in a later record of the trace. Returns a chunk of steps if it completes one.
+    pub fn absorb(&mut self, record: &Record) -> Option<(usize, Vec<u64>)> {
+        self.last_offset = record.offset;
+        match &record.entry {
+            Entry::Step(step) => self.absorb_step(record, step),
+            Entry::Parent { parent, .. } => {
+                self.parents.entry(parent.clone()).or_default();
+                self.parent_records.push(record.offset);
+            }
+            _ => {}
+        }
+        (self.last_steps.len() == STEPS_PER_CHUNK)
+            .then(|| (self.step_count() as usize / STEPS_PER_CHUNK - 1, std::mem::take(&mut self.last_steps)))
+    }
+
+    fn absorb_step(&mut self, record: &Record, step: &StepEntry) {
+        self.steps.push(record.time, step.step_hash);
+        self.last_steps.push(record.offset - self.node);
+        self.step_types.insert(step.step_type.clone());
+        if step.step_type == StepType::Conclude {
+            self.confidence = step.confidence;
+        }
+        for symbol in &record.symbols {
+            let level = self.symbols.entry(Term::symbol(symbol)).or_insert(step.level);
+            *level = step.level.min(*level);
+        }
+        for parent in &step.parents {
+            let source = Source { offset: record.offset, target_step: step.target_step };
+            self.parents.entry(parent.clone()).or_default().get_or_insert(source);
+        }
+    }
+
+    pub fn header(&self, origin: &str, sequence_no: u64, status: Status, now: Timestamp) -> Header {
+        Header {
+            origin: origin.to_owned(),
+            run_id: self.run.run_id.clone(),
+            agent_id: self.run.agent_id.clone(),
+            competency: self.competency.clone(),
+            sequence_no,
+            created_at: self.created_at,
+            duration_ms: now.millis_since(self.created_at),
+            status,
+            query_hash: self.query_hash,
+            step_count: self.step_count(),
+            steps_hash: self.steps.finish(),
+            parents: self.parents.keys().cloned().collect(),
+        }
+    }
+
+    pub fn row(&self) -> Row {
+        Row {
+            run: Arc::clone(&self.run),
+            origin: None,
+            created_at: self.created_at,
+            implicit: self.implicit,
+            parents: self.parents.keys().cloned().collect(),
+            parent_records: self.parent_records.clone(),
+            step_count: self.step_count(),
+            last_steps: self.last_steps.clone(),
+            sealed: None,
+        }
+    }
+}

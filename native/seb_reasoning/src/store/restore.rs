@@ -1,0 +1,77 @@
+//! Bringing the index, the tree and the open traces up to the end of the log.
+
+use std::cell::Cell;
+
+use super::Shared;
+use super::directory::Directory;
+use super::open_trace::OpenTrace;
+use super::tree::Tree;
+use super::view::View;
+use crate::Result;
+use crate::disk::Disk;
+use crate::index::Snapshot;
+use crate::index::schema::{self, Node};
+use crate::log::{Log, Parts};
+use crate::merkle::Frontier;
+use crate::notice::Notice;
+use crate::record::Entry;
+
+/// The index if it is sound and belongs to this log, and else an empty one.
+pub(super) fn open_index(
+    disk: &Disk,
+    directory: &Directory,
+    log: &Log,
+    notices: &mut Vec<Notice>,
+) -> Result<Snapshot> {
+    let path = directory.index_path();
+    let reason = match path.exists().then(|| Snapshot::open(&path)) {
+        Some(Ok(stored)) if covers_a_prefix(&stored, directory, log) => return Ok(stored),
+        Some(Ok(_)) => "it did not match the log".to_owned(),
+        Some(Err(error)) => error.to_string(),
+        None => "it was missing".to_owned(),
+    };
+    notices.extend((log.durable() > 0).then_some(Notice::IndexRebuilt { reason }));
+    Snapshot::create(disk, &path)
+}
+
+fn covers_a_prefix(stored: &Snapshot, directory: &Directory, log: &Log) -> bool {
+    let leaf_at = |offset| Some(log.read(offset, Parts::Front).ok()?.leaf_hash(&directory.origin));
+    let head = stored.head;
+    head.next_offset <= log.durable() && head.next_offset.checked_sub(1).and_then(leaf_at) == head.last_leaf
+}
+
+/// `flush` is called whenever the overlay has grown large.
+pub(super) fn restore(shared: &Shared, flush: impl Fn(&Shared) -> Result<()>) -> Result<()> {
+    let needs = Cell::new(0);
+    let view = shared.view(&needs);
+    let indexed = shared.ledger.lock().next_offset;
+    let frontier = Frontier::load(indexed, view.nodes(&Frontier::default()))?;
+    *shared.tree.lock() = Tree::at(frontier);
+    view.values(schema::OPEN)?.into_iter().try_for_each(|node| reopen(view, node))?;
+    // Their rows are in the index already.
+    let _ = shared.ledger.lock().open.take_changed();
+
+    shared.log.for_each(indexed, shared.log.durable(), Parts::Front, |record| {
+        shared.tree.lock().push(&record, shared.origin());
+        let mut ledger = shared.ledger.lock();
+        ledger.apply(&record).map_err(|_| shared.log.damage(record.offset, "it belongs to no open trace"))?;
+        let is_due = record.ends_group && ledger.wants_flush();
+        drop(ledger);
+        if is_due { flush(shared) } else { Ok(()) }
+    })
+}
+
+fn reopen(view: View, node: Node) -> Result<()> {
+    let (row, first) = (view.row(node)?, view.record(node, Parts::Front)?);
+    let Entry::Start(start) = &first.entry else {
+        return Err(view.shared.log.damage(node, "it is not the start of a trace"));
+    };
+    let mut trace = OpenTrace::new(&first, start);
+    let mut offsets = [view.step_offsets(node, &row)?, row.parent_records].concat();
+    offsets.sort_unstable();
+    for offset in offsets {
+        trace.absorb(&view.record(offset, Parts::Front)?);
+    }
+    view.shared.ledger.lock().admit(trace, start);
+    Ok(())
+}

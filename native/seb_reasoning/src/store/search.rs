@@ -1,0 +1,210 @@
+//! Queries and standing.
+
+use std::collections::HashMap;
+
+use super::recording::generate_id;
+use super::txn::Txn;
+use super::view::View;
+use super::{Ack, Store};
+use crate::hash::sha256;
+use crate::index::schema::{self, Node, Posting, Row, Term};
+use crate::json::Json;
+use crate::query::{Page, Query};
+use crate::record::Entry;
+use crate::standing::{self, Standing};
+use crate::step::TraceLevel;
+use crate::trace::{ParentKind, Status};
+use crate::{Body, Limits, Result, Timestamp, graph, index};
+
+/// How many results a RESPONSE event holds.
+const RESPONSE_RESULTS: usize = 1000;
+
+impl Store {
+    /// The ids that match, in log order. It records nothing.
+    pub fn find(&self, query: &Query, page: &Page) -> Result<Vec<String>> {
+        self.call(Ack::Synced, |view| Search::new(view, query, page)?.run(query))
+    }
+
+    /// Searches as an agent's act: the query and its response are recorded.
+    pub fn query(&self, query: &Query, agent_id: Option<&str>) -> Result<Vec<String>> {
+        let agent_id = agent_id.unwrap_or(&self.shared.config.default_agent);
+        self.limits().check_agent(agent_id)?;
+        let (query_type, data) = query.describe();
+        let data = Body::new("the query", &data, self.limits())?;
+        self.call(Ack::Synced, |view| {
+            let ids = Search::new(view, query, &Page::default())?.run(query)?;
+            let shown =
+                Body::new("the results", &Json::array(ids.iter().take(RESPONSE_RESULTS)), &Limits::CEILING)?;
+            let (count, results_hash) = (ids.len() as u64, sha256(Json::array(&ids).canonical()));
+            let (query_id, agent_id, data_hash) = (generate_id(), agent_id.to_owned(), data.hash());
+            let asked = Entry::Query {
+                query_id: query_id.clone(),
+                agent_id: agent_id.clone(),
+                query_type,
+                data_hash,
+            };
+            let answered =
+                Entry::Response { query_id, agent_id, count, results_hash, body_hash: shown.hash() };
+            let mut txn = Txn::begin(view)?;
+            txn.append(asked, Vec::new(), Some(data.clone()))?;
+            txn.append(answered, Vec::new(), Some(shown))?;
+            Ok(ids)
+        })
+    }
+
+    /// Where a trace, open or sealed, stands.
+    pub fn standing(&self, id: &str) -> Result<Standing> {
+        self.call(Ack::Synced, |view| {
+            let foundations = |node| view.parents(node, ParentKind::rests_on);
+            standing::standing_of(view.resolve(id)?, |node| attackers(view, node), foundations)
+        })
+    }
+}
+
+fn attackers(view: View, node: Node) -> Result<Vec<Node>> {
+    let mut attackers = Vec::new();
+    for child in view.children(node, ParentKind::attacks)? {
+        if view.row(child)?.sealed.is_some_and(|sealed| sealed.status == Status::Completed) {
+            attackers.push(child);
+        }
+    }
+    Ok(attackers)
+}
+
+struct Search<'a> {
+    view: View<'a>,
+    /// The lowest rank that belongs on this page.
+    from: u64,
+    limit: usize,
+    level: TraceLevel,
+    found: Vec<String>,
+}
+
+impl<'a> Search<'a> {
+    fn new(view: View<'a>, query: &Query, page: &Page) -> Result<Self> {
+        view.allow_disk()?;
+        let from = match page.after.as_deref().map(|id| view.resolve(id)).transpose()? {
+            Some(node) if *query == Query::Open => node + 1,
+            Some(node) => view.row(node)?.rank(node) + 1,
+            None => 0,
+        };
+        let level = page.max_trace_level.unwrap_or(TraceLevel::Restricted);
+        Ok(Self { view, from, limit: page.limit.unwrap_or(usize::MAX), level, found: Vec::new() })
+    }
+
+    fn run(mut self, query: &Query) -> Result<Vec<String>> {
+        let view = self.view;
+        let is_sealed = |row: &Row| row.sealed.is_some();
+        match query {
+            Query::Symbol(symbol) => self.by_term(Term::symbol(symbol), |_| true),
+            Query::Agent(agent_id) => self.by_term(Term::agent(agent_id), |_| true),
+            Query::Competency(competency) => self.by_term(Term::competency(competency), |_| true),
+            Query::StepType(step_type) => self.by_term(Term::step_type(step_type), |_| true),
+            Query::TimeRange(from, to) => self.by_time(*from, *to),
+            Query::Challenges(id) => {
+                self.among(view.children(view.resolve(id)?, ParentKind::attacks)?, is_sealed)
+            }
+            Query::Ancestors(id) => self
+                .among(graph::reachable([view.resolve(id)?], |node| view.parents(node, |_| true))?, |_| true),
+            Query::Descendants(id) => self.among(
+                graph::reachable([view.resolve(id)?], |node| view.children(node, |_| true))?,
+                is_sealed,
+            ),
+            Query::Standing(Standing::Unchallenged) => {
+                let others = self.standings()?;
+                self.by_term(Term::SEALED, |node| !others.contains_key(&node))
+            }
+            Query::Standing(wanted) => {
+                let matching = self.standings()?.into_iter().filter(|(_, standing)| standing == wanted);
+                self.among(matching.map(|(node, _)| node), is_sealed)
+            }
+            Query::Open => self.open(),
+        }?;
+        Ok(self.found)
+    }
+
+    fn has_room(&self) -> bool {
+        self.found.len() < self.limit
+    }
+
+    fn by_term(&mut self, term: Term, wanted: impl Fn(Node) -> bool) -> Result<()> {
+        let view = self.view;
+        view.scan(&term.prefix(), &term.key(self.from, 0), |_, postings| {
+            for posting in index::decode_all::<Posting>(postings)? {
+                let on_page = self.has_room() && posting.seal_offset >= self.from;
+                if on_page && posting.level <= self.level && wanted(posting.node()) {
+                    self.found.push(view.row(posting.node())?.id());
+                }
+            }
+            Ok(self.has_room())
+        })
+    }
+
+    fn by_time(&mut self, from: Timestamp, to: Timestamp) -> Result<()> {
+        let (last_bucket, mut postings) = (Term::time(to).key(u64::MAX, u64::MAX), Vec::new());
+        self.view.scan(schema::TIMES, &Term::time(from).prefix(), |key, bytes| {
+            let within = key <= &last_bucket[..];
+            if within {
+                postings.extend(
+                    index::decode_all::<Posting>(bytes)?.iter().filter(|p| p.seal_offset >= self.from),
+                );
+            }
+            Ok(within)
+        })?;
+        postings.sort_unstable_by_key(|posting: &Posting| posting.seal_offset);
+        for posting in postings {
+            if !self.has_room() {
+                break;
+            }
+            let row = self.view.row(posting.node())?;
+            self.found.extend((from..=to).contains(&row.created_at).then(|| row.id()));
+        }
+        Ok(())
+    }
+
+    fn among(&mut self, nodes: impl IntoIterator<Item = Node>, wanted: impl Fn(&Row) -> bool) -> Result<()> {
+        let mut ranked = Vec::new();
+        for node in nodes {
+            let row = self.view.row(node)?;
+            if wanted(&row) && row.rank(node) >= self.from {
+                ranked.push((row.rank(node), row.id()));
+            }
+        }
+        ranked.sort_unstable();
+        self.found.extend(ranked.into_iter().take(self.limit).map(|(_, id)| id));
+        Ok(())
+    }
+
+    /// Copied a part at a time, so that writers are not kept from the lock.
+    fn open(&mut self) -> Result<()> {
+        while self.has_room() {
+            let most = (self.limit - self.found.len()).min(1000);
+            let part: Vec<_> = self.view.ledger(|ledger| {
+                ledger
+                    .open
+                    .from(self.from)
+                    .take(most)
+                    .map(|trace| (trace.node, trace.run.run_id.clone()))
+                    .collect()
+            })?;
+            let Some(&(last, _)) = part.last() else { break };
+            self.view.rely_on(last);
+            self.from = last + 1;
+            self.found.extend(part.into_iter().map(|(_, run_id)| run_id));
+        }
+        Ok(())
+    }
+
+    /// Of every trace that is not unchallenged.
+    fn standings(&self) -> Result<HashMap<Node, Standing>> {
+        let (view, mut attacked) = (self.view, Vec::new());
+        view.scan(&Term::ATTACKER.prefix(), &Term::ATTACKER.prefix(), |_, postings| {
+            for posting in index::decode_all::<Posting>(postings)? {
+                attacked.extend(view.parents(posting.node(), ParentKind::attacks)?);
+            }
+            Ok(true)
+        })?;
+        let dependents = |node| view.children(node, ParentKind::rests_on);
+        standing::all_standings(attacked, |node| attackers(view, node), dependents)
+    }
+}

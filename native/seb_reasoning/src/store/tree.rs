@@ -1,0 +1,75 @@
+//! The Merkle tree over the synced events, and where its nodes are found.
+
+use std::collections::BTreeMap;
+
+use super::view::View;
+use crate::hash::Digest;
+use crate::index::{Overlay, schema};
+use crate::log::Parts;
+use crate::merkle::{Frontier, Nodes, TILE_LEAVES, TILE_LEVEL};
+use crate::record::Record;
+use crate::{Error, Result};
+
+#[derive(Debug, Default)]
+pub(super) struct Tree {
+    frontier: Frontier,
+    /// The nodes that each tile completes, until they are in the index.
+    tiles: BTreeMap<u64, Vec<Digest>>,
+}
+
+impl Tree {
+    pub fn at(frontier: Frontier) -> Self {
+        Self { frontier, tiles: BTreeMap::new() }
+    }
+
+    pub fn frontier(&self) -> &Frontier {
+        &self.frontier
+    }
+
+    pub fn push(&mut self, record: &Record, origin: &str) {
+        let completed = self.frontier.push(record.leaf_hash(origin));
+        if !completed.is_empty() {
+            self.tiles.insert(record.offset / TILE_LEAVES, completed);
+        }
+    }
+
+    /// The index entries for the tiles that lie wholly below `offset`.
+    pub fn tiles_below(&self, offset: u64) -> Result<Overlay> {
+        let mut entries = Overlay::default();
+        for (tile, nodes) in self.tiles.range(..offset / TILE_LEAVES) {
+            entries.put(schema::tile(*tile), nodes, offset)?;
+        }
+        Ok(entries)
+    }
+
+    pub fn forget_tiles_below(&mut self, offset: u64) {
+        self.tiles = self.tiles.split_off(&(offset / TILE_LEAVES));
+    }
+}
+
+impl<'a> View<'a> {
+    /// Gives nodes from the edge if they are on it, else from the tiles, else from the log.
+    pub fn nodes(self, edge: &'a Frontier) -> impl Nodes + 'a {
+        move |level, position| match edge.peak(level, position) {
+            Some(peak) => Ok(peak),
+            None if level >= TILE_LEVEL => self.stored_node(level - TILE_LEVEL, position),
+            None => self.rehashed_node(level, position),
+        }
+    }
+
+    fn stored_node(&self, height: u8, position: u64) -> Result<Digest> {
+        let tile = ((position + 1) << height) - 1;
+        let recent = self.shared.tree.lock().tiles.get(&tile).cloned();
+        let nodes = if recent.is_some() { recent } else { self.get(&schema::tile(tile))? };
+        let node = nodes.and_then(|nodes| nodes.get(usize::from(height)).copied());
+        node.ok_or_else(|| Error::internal("the index lacks a node of the Merkle tree"))
+    }
+
+    fn rehashed_node(&self, level: u8, position: u64) -> Result<Digest> {
+        let mut subtree = Frontier::default();
+        for offset in position << level..(position + 1) << level {
+            subtree.push(self.shared.log.read(offset, Parts::Front)?.leaf_hash(self.shared.origin()));
+        }
+        Ok(subtree.root())
+    }
+}

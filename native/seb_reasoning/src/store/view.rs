@@ -1,0 +1,226 @@
+//! Lookups across memory and disk.
+//!
+//! A view sees what is queued as well as what is synced. It notes how far the log must be synced
+//! before its findings may be shown, so that nobody sees what a crash could take back.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+
+use super::ledger::Ledger;
+use super::{Effort, Retry, Shared};
+use crate::hash::Digest;
+use crate::index::schema::{self, Edge, Node, Row, STEPS_PER_CHUNK};
+use crate::index::{self, Fresh, Key, Overlay, Snapshot};
+use crate::log::Parts;
+use crate::record::Record;
+use crate::trace::{ParentKind, Target};
+use crate::{Error, Result};
+
+/// How many entries a scan copies at once.
+const SCAN_ENTRIES: usize = 64;
+
+#[derive(Clone, Copy)]
+pub(super) struct View<'a> {
+    pub shared: &'a Shared,
+    /// The ledger, if the caller holds its lock. Otherwise each lookup takes the lock briefly.
+    pub held: Option<&'a Ledger>,
+    pub effort: Effort,
+    pub needs: &'a Cell<u64>,
+}
+
+impl View<'_> {
+    pub fn ledger<T>(&self, look: impl FnOnce(&Ledger) -> T) -> Result<T> {
+        match self.held {
+            Some(ledger) => Ok(look(ledger)),
+            None => Ok(look(&*self.shared.lock_ledger(self.effort)?)),
+        }
+    }
+
+    /// Says that the result rests on the event at `offset`.
+    pub fn rely_on(&self, offset: u64) {
+        self.needs.set(self.needs.get().max(offset + 1));
+    }
+
+    pub fn allow_disk(&self) -> Result<()> {
+        if self.effort == Effort::Quick { Err(Error::Retry(Retry::OnDisk)) } else { Ok(()) }
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, key: &[u8]) -> Result<Option<T>> {
+        let (fresh, stored) = self.ledger(|ledger| {
+            (overlays(ledger).find_map(|overlay| overlay.get(key)).cloned(), ledger.stored.clone())
+        })?;
+        let bytes = match fresh {
+            Some(fresh) => Some(self.accept(fresh)),
+            None => self.file(stored)?.get(key)?,
+        };
+        bytes.as_deref().map(index::decode).transpose()
+    }
+
+    /// Visits in order the entries from `from` on that begin with `prefix`, while `visit` says so.
+    pub fn scan(
+        &self,
+        prefix: &[u8],
+        from: &[u8],
+        mut visit: impl FnMut(&[u8], &[u8]) -> Result<bool>,
+    ) -> Result<()> {
+        let mut from = from.to_vec();
+        loop {
+            let mut entries: BTreeMap<Key, Fresh> = BTreeMap::new();
+            let stored = self.ledger(|ledger| {
+                for (key, fresh) in
+                    overlays(ledger).flat_map(|layer| layer.scan(prefix, &from).take(SCAN_ENTRIES))
+                {
+                    entries.entry(key.clone()).or_insert_with(|| fresh.clone());
+                }
+                ledger.stored.clone()
+            })?;
+            for (key, bytes) in self.file(stored)?.scan(prefix, &from, SCAN_ENTRIES)? {
+                entries.entry(key).or_insert(Fresh { bytes, needs: 0 });
+            }
+            let is_last = entries.len() < SCAN_ENTRIES;
+            for (key, fresh) in entries.into_iter().take(SCAN_ENTRIES) {
+                if !visit(&key, &self.accept(fresh))? {
+                    return Ok(());
+                }
+                from = key;
+            }
+            if is_last {
+                return Ok(());
+            }
+            from.push(0);
+        }
+    }
+
+    /// The values of all keys that begin with `prefix`.
+    pub fn values<T: DeserializeOwned>(&self, prefix: &[u8]) -> Result<Vec<T>> {
+        let mut values = Vec::new();
+        self.scan(prefix, prefix, |_, bytes| {
+            values.push(index::decode(bytes)?);
+            Ok(true)
+        })?;
+        Ok(values)
+    }
+
+    pub fn record(&self, offset: u64, parts: Parts) -> Result<Record> {
+        self.rely_on(offset);
+        if offset >= self.shared.log.durable()
+            && let Some(record) = self.ledger(|ledger| ledger.unwritten(offset).cloned())?
+        {
+            return Ok(record);
+        }
+        self.allow_disk()?;
+        self.shared.log.read(offset, parts)
+    }
+
+    pub fn row(&self, node: Node) -> Result<Row> {
+        match self.ledger(|ledger| ledger.open.get(node).map(|trace| (trace.row(), trace.last_offset)))? {
+            Some((row, last_offset)) => {
+                self.rely_on(last_offset);
+                Ok(row)
+            }
+            None => {
+                self.get(&schema::row(node))?.ok_or_else(|| Error::internal("the index lacks a trace's row"))
+            }
+        }
+    }
+
+    /// The trace with this trace id, or with this run id in this log.
+    pub fn find_own(&self, id: &str) -> Result<Option<Node>> {
+        if let Some(node) = self.ledger(|ledger| ledger.open.find(id))? {
+            return Ok(Some(node));
+        }
+        if let Some(trace_id) = Digest::parse(id)
+            && let Some(node) = self.get(&schema::trace_id(&trace_id.0))?
+        {
+            return Ok(Some(node));
+        }
+        self.get(&schema::run(id, None))
+    }
+
+    /// The trace with this trace id or run id. This log's run ids come before other logs'.
+    pub fn resolve(&self, id: &str) -> Result<Node> {
+        if let Some(node) = self.find_own(id)? {
+            return Ok(node);
+        }
+        match self.values(&schema::run(id, None))?[..] {
+            [] => Err(Error::NotFound { id: id.to_owned() }),
+            [node] => Ok(node),
+            ref nodes => Err(Error::Ambiguous { id: id.to_owned(), candidates: self.ids(nodes)? }),
+        }
+    }
+
+    pub fn ids(&self, nodes: &[Node]) -> Result<Vec<String>> {
+        nodes.iter().map(|&node| Ok(self.row(node)?.id())).collect()
+    }
+
+    /// The offsets of the steps from `first` on, to the end of that step's chunk.
+    pub fn step_offsets_from(&self, node: Node, row: &Row, first: u32) -> Result<Vec<u64>> {
+        let (chunk, within) = (first as usize / STEPS_PER_CHUNK, first as usize % STEPS_PER_CHUNK);
+        let distances = if chunk == row.step_count as usize / STEPS_PER_CHUNK {
+            row.last_steps.clone()
+        } else {
+            self.get(&schema::step_chunk(node, chunk))?.unwrap_or_default()
+        };
+        let offsets: Vec<_> = distances.into_iter().skip(within).map(|distance| node + distance).collect();
+        if offsets.is_empty() { Err(Error::internal("the index lacks a trace's steps")) } else { Ok(offsets) }
+    }
+
+    pub fn step_offsets(&self, node: Node, row: &Row) -> Result<Vec<u64>> {
+        let mut offsets = Vec::new();
+        while offsets.len() < row.step_count as usize {
+            offsets.extend(self.step_offsets_from(node, row, offsets.len() as u32)?);
+        }
+        Ok(offsets)
+    }
+
+    pub fn step(&self, node: Node, row: &Row, index: u32, parts: Parts) -> Result<Record> {
+        self.record(self.step_offsets_from(node, row, index)?[0], parts)
+    }
+
+    /// The parents of these kinds that the log has.
+    pub fn parents(&self, node: Node, wanted: fn(ParentKind) -> bool) -> Result<Vec<Node>> {
+        let parents = self.row(node)?.parents.into_iter().filter(|parent| wanted(parent.kind));
+        parents.filter_map(|parent| self.find_target(&parent.target).transpose()).collect()
+    }
+
+    /// The traces, open or sealed, that have `node` as a parent of these kinds.
+    pub fn children(&self, node: Node, wanted: fn(ParentKind) -> bool) -> Result<Vec<Node>> {
+        let row = self.row(node)?;
+        let origin = row.origin.as_deref().unwrap_or(self.shared.origin());
+        let mut edges: Vec<Edge> = self.values(&schema::children_of_open(origin, &row.run.run_id))?;
+        if let Some(sealed) = row.sealed {
+            edges.extend(self.values::<Edge>(&schema::children_of_sealed(sealed.trace_id))?);
+        }
+        let mut children: Vec<_> =
+            edges.into_iter().filter(|edge| wanted(edge.1)).map(|edge| edge.0).collect();
+        children.sort_unstable();
+        children.dedup();
+        Ok(children)
+    }
+
+    fn find_target(&self, target: &Target) -> Result<Option<Node>> {
+        match target {
+            Target::Sealed(trace_id) => self.get(&schema::trace_id(&trace_id.0)),
+            Target::Open { origin, run_id, .. } if origin == self.shared.origin() => self.find_own(run_id),
+            Target::Open { origin, run_id, .. } => self.get(&schema::run(run_id, Some(origin))),
+        }
+    }
+
+    fn accept(&self, fresh: Fresh) -> Vec<u8> {
+        self.needs.set(self.needs.get().max(fresh.needs));
+        fresh.bytes
+    }
+
+    fn file(&self, stored: Option<Arc<Snapshot>>) -> Result<Arc<Snapshot>> {
+        self.allow_disk()?;
+        stored.ok_or(Error::NotStarted)
+    }
+}
+
+/// Newest first.
+fn overlays(ledger: &Ledger) -> impl Iterator<Item = &Overlay> {
+    std::iter::once(&ledger.overlay).chain(ledger.frozen.as_deref())
+}

@@ -1,0 +1,58 @@
+//! The thread that writes the log: one fsync for all that was queued during the last.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::Shared;
+use crate::Result;
+use crate::log::Appender;
+use crate::record::Record;
+
+/// How long records that nobody waits for are held to be synced with the next. Without this, an
+/// agent's first step would start an fsync that its `finalize` then has to wait behind.
+const LINGER: Duration = Duration::from_micros(300);
+
+pub(super) fn run(shared: &Shared, mut appender: Appender) -> Result<()> {
+    loop {
+        let _ = shared.writer_bell.1.recv();
+        let deadline = Instant::now() + LINGER;
+        while shared.waiters.wanted() <= shared.log.durable()
+            && shared.writer_bell.1.recv_deadline(deadline).is_ok()
+        {}
+        let (batch, is_last) = take_batch(shared);
+        if !batch.is_empty() {
+            commit(shared, &mut appender, batch)?;
+        }
+        if is_last {
+            return appender.close();
+        }
+    }
+}
+
+fn take_batch(shared: &Shared) -> (Arc<Vec<Record>>, bool) {
+    let mut ledger = shared.ledger.lock();
+    let room = Vec::with_capacity(ledger.queue.len().min(4096));
+    ledger.writing = Arc::new(std::mem::replace(&mut ledger.queue, room));
+    ledger.queue_bytes = 0;
+    shared.waiters.set_full(ledger.is_full(shared.config.queue_bytes));
+    let taken = (Arc::clone(&ledger.writing), ledger.refusal.is_some());
+    drop(ledger);
+    shared.waiters.offer_room();
+    taken
+}
+
+fn commit(shared: &Shared, appender: &mut Appender, batch: Arc<Vec<Record>>) -> Result<()> {
+    if appender.segment_len() >= shared.config.segment_bytes as u64 {
+        appender.roll(&shared.log)?;
+    }
+    appender.append(&batch)?;
+    // Callers are woken before the hashing, but one that wants the tree finds it up to date.
+    let mut tree = shared.tree.lock();
+    shared.log.publish();
+    shared.waiters.synced(shared.log.durable());
+    shared.dispatcher.committed(Arc::clone(&batch));
+    batch.iter().for_each(|record| tree.push(record, shared.origin()));
+    drop(tree);
+    shared.ledger.lock().writing = Arc::default();
+    Ok(())
+}

@@ -1,0 +1,55 @@
+//! Times, to the microsecond.
+
+use std::fmt;
+
+use jiff::fmt::temporal::DateTimePrinter;
+use serde::{Deserialize, Serialize};
+
+use crate::error::Quoted;
+use crate::json::Json;
+use crate::{Error, Result};
+
+/// Microseconds since 1970 UTC. It prints as RFC 3339 with six decimals.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Timestamp(pub i64);
+
+impl Timestamp {
+    /// The system clock.
+    pub fn now() -> Self {
+        Self(jiff::Timestamp::now().as_microsecond())
+    }
+
+    /// Reads an RFC 3339 time with any offset. The error names `argument`.
+    pub fn parse(argument: &str, text: &str) -> Result<Self> {
+        text.parse().map(|time: jiff::Timestamp| Self(time.as_microsecond())).map_err(|_| {
+            let problem =
+                format!("must be an RFC 3339 time such as 2026-01-31T12:00:00Z, not {}", Quoted(text));
+            Error::argument(argument, problem)
+        })
+    }
+
+    /// Whole milliseconds since `earlier`, or 0 if the clock went back.
+    pub fn millis_since(self, earlier: Self) -> u64 {
+        u64::try_from(self.0.saturating_sub(earlier.0) / 1000).unwrap_or(0)
+    }
+
+    fn text(self) -> String {
+        const PRINTER: DateTimePrinter = DateTimePrinter::new().precision(Some(6));
+        let (earliest, latest) = (jiff::Timestamp::MIN, jiff::Timestamp::MAX);
+        let time =
+            jiff::Timestamp::from_microsecond(self.0).unwrap_or(if self.0 < 0 { earliest } else { latest });
+        PRINTER.timestamp_to_string(&time)
+    }
+}
+
+impl fmt::Display for Timestamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text())
+    }
+}
+
+impl From<Timestamp> for Json<'_> {
+    fn from(time: Timestamp) -> Self {
+        time.text().into()
+    }
+}
