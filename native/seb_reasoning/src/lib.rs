@@ -33,6 +33,7 @@ pub mod store;
 pub mod subscription;
 pub mod trace;
 
+mod api;
 mod body;
 mod bundle;
 mod index;
@@ -46,6 +47,7 @@ mod step;
 mod time;
 mod word;
 
+pub use api::*;
 pub use body::Body;
 pub use bundle::{Bundle, Proof};
 pub use error::{Error, Result};
@@ -55,7 +57,7 @@ pub use json::Json;
 pub use limits::Limits;
 pub use notice::Notice;
 pub use query::{Page, Query, QueryType};
-pub use render::{Format, MermaidSequenceDiagram};
+pub use render::{Format, MermaidSequenceDiagram, one_line, step_summary};
 pub use standing::Standing;
 pub use step::{Notation, Step, StepType, TraceLevel};
 pub use store::{Config, StartOptions, Store};

@@ -4,6 +4,7 @@ mod mermaid;
 mod summary;
 
 pub use mermaid::MermaidSequenceDiagram;
+pub use summary::{one_line, step_summary};
 
 use crate::step::TraceLevel;
 use crate::word::words;
