@@ -1,0 +1,20 @@
+%% @private
+-module(seb_reasoning_sup).
+-behaviour(supervisor).
+
+-export([start_link/0, init/1]).
+
+
+-spec start_link() -> {ok, pid()} | {error, term()}.
+start_link() -> supervisor:start_link({local, ?MODULE}, ?MODULE, []).
+
+
+%% The pacer's table and the store's subscriptions must not outlive each other.
+-spec init([]) -> {ok, {supervisor:sup_flags(), [supervisor:child_spec()]}}.
+init([]) ->
+    %% A clean stop syncs, however slow the disk is.
+    Store = (worker(seb_reasoning_store))#{shutdown => infinity},
+    {ok, {#{strategy => one_for_all, intensity => 3}, [Store, worker(seb_reasoning_owners), worker(seb_reasoning_pacer)]}}.
+
+
+worker(Module) -> #{id => Module, start => {Module, start_link, []}}.

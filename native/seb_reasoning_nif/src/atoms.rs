@@ -1,0 +1,45 @@
+//! Every atom that the library makes. None comes from users' text.
+
+use rustler::Atom;
+
+rustler::atoms! {
+    ok, error, done, wait, retry, on_cpu, on_disk, shortly, when_woken, undefined, nil, null, infinity,
+    seb_reasoning, caught_up, passive, closed, end_of_log, shutdown, window_spent, notice, warning,
+}
+
+macro_rules! vocabulary {
+    ($($word:ident)*) => {
+        mod words {
+            rustler::atoms! { $($word,)* }
+        }
+
+        /// The atom for a word of the product's own: a field's name, or a value such as a status.
+        pub fn word(text: &str) -> Option<Atom> {
+            match text {
+                $(stringify!($word) => Some(words::$word()),)*
+                "type" => Some(keywords::type_()),
+                _ => None,
+            }
+        }
+    };
+}
+
+mod keywords {
+    rustler::atoms! { type_ = "type" }
+}
+
+vocabulary! {
+    // Events.
+    code offset origin partition payload timestamp agent_id run_id salt step_hash step_index step_json step_type
+    trace_id trace_level agent body_hash challenge_id competency composition_id confidence count counter_evidence
+    duration idle_timeout implicit kind parent parents public_key query query_data query_hash query_id query_type
+    responding_agent results results_hash rule signature source_offset status step_count sub_traces
+    target_step_index target_trace value
+    // Traces, errors and statistics.
+    created_at duration_ms sequence_no step_times steps symbols argument candidates column data_dir file id limit
+    line message next_index path failure indexed_offset next_offset open_traces queued_bytes segments
+    subscriptions synced_offset
+    // Values.
+    step trace_start trace_complete challenge composition response summary open completed abandoned extends
+    challenges rebuts composes comments symbol time_range ancestors descendants standing
+}

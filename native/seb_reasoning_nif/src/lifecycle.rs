@@ -1,0 +1,40 @@
+//! The one store of this VM.
+
+use parking_lot::RwLock;
+use rustler::{Encoder, Term};
+use seb_reasoning::store::Effort;
+use seb_reasoning::{Error, Limits, Result, Store};
+
+use crate::reader::Reader;
+use crate::sink::Address;
+use crate::{atoms, options};
+
+static STORE: RwLock<Option<Store>> = RwLock::new(None);
+
+pub fn current() -> Option<Store> {
+    STORE.read().clone()
+}
+
+/// Gives `{ok, [{LogLevel, Text}]}`. `owner` is told when writing ends.
+pub fn open<'a>(settings: Term<'a>, owner: Address) -> Result<Term<'a>> {
+    // One is left if the process that opened it was killed. Its outcome has nobody to go to.
+    let _ = close();
+    let (config, unknown) = options::config(&Reader::new(Effort::Full, Limits::default()), settings)?;
+    let store = Store::open(config)?;
+    store.when_ended(owner.wake()).transpose()?;
+    let found = store.notices().iter();
+    let notices: Vec<_> = found
+        .map(|notice| (if notice.is_loss() { atoms::error() } else { atoms::notice() }, notice.to_string()))
+        .chain(unknown.iter().map(|name| (atoms::warning(), format!("ignored the unknown setting {name:?}"))))
+        .collect();
+    *STORE.write() = Some(store);
+    Ok((atoms::ok(), notices).encode(settings.get_env()))
+}
+
+pub fn close() -> Result<()> {
+    let Some(store) = STORE.write().take() else { return Ok(()) };
+    // Closing sends messages, in a way that only a thread outside the VM may.
+    let closing = std::thread::Builder::new().spawn(move || store.close());
+    let internal = || Error::Internal { problem: "the thread that closes the store failed".to_owned() };
+    closing.map_err(|_| internal())?.join().map_err(|_| internal())?
+}

@@ -1,0 +1,164 @@
+//! Each request, as one call into the core.
+
+use rustler::types::tuple::get_tuple;
+use rustler::{Encoder, LocalPid, Term};
+use seb_reasoning::store::Retry;
+use seb_reasoning::subscription::SubscriptionId;
+use seb_reasoning::{Digest, Error, Json, Limits, Partition, Result, Store, event, graph};
+
+use crate::options::{self, count, optional, pair, word};
+use crate::reader::Reader;
+use crate::sink::{Address, Subscriber};
+use crate::{atoms, writer};
+
+/// Answers `{Name, Argument...}` with what the facade returns.
+pub fn answer<'a>(store: Option<&Store>, reader: &Reader, request: Term<'a>) -> Result<Term<'a>> {
+    let parts = get_tuple(request).unwrap_or_default();
+    let (name, arguments) = parts.split_first().ok_or_else(unknown)?;
+    let call = Call { reader, request, name: &name.atom_to_string().unwrap_or_default(), arguments };
+    match call.without_store()? {
+        Some(result) => Ok(result),
+        None => call.on(store.ok_or(Error::NotStarted)?),
+    }
+}
+
+struct Call<'c, 'a> {
+    reader: &'c Reader,
+    request: Term<'a>,
+    name: &'c str,
+    arguments: &'c [Term<'a>],
+}
+
+impl<'a> Call<'_, 'a> {
+    fn without_store(&self) -> Result<Option<Term<'a>>> {
+        let (reader, env) = (self.reader, self.request.get_env());
+        let deepest = Limits::CEILING.max_depth;
+        let any_size = Limits { max_step_bytes: Limits::MAX_CALL_BYTES, ..reader.limits };
+        Ok(Some(match (self.name, self.arguments) {
+            ("agent_id", &[agent]) => {
+                let agent_id = reader.text("agent_id", agent)?;
+                reader.limits.check_agent(&agent_id)?;
+                self.ok(&*agent_id)
+            }
+            ("partition", &[partition]) => self.ok(self.partition(partition)?.to_string()),
+            ("canonical_json", &[term]) => {
+                let value =
+                    reader.value_within("the value", term, any_size.max_step_bytes, any_size.max_depth)?;
+                self.ok(value.canonical_within("the value", &any_size)?)
+            }
+            ("decode_json", &[text]) => self.ok(writer::value(
+                env,
+                &Json::parse(&reader.json_text("the JSON", text)?, any_size.max_depth)?,
+            )),
+            ("encode_event", &[term]) => {
+                let value = reader.value_within("the event", term, any_size.max_step_bytes, deepest)?;
+                event::check_event(&value)?;
+                self.ok(value.canonical())
+            }
+            ("decode_event", &[text]) => {
+                let text = reader.json_text("the event", text)?;
+                let value = Json::parse(&text, deepest)?;
+                event::check_event(&value)?;
+                self.ok(writer::structure(env, &value))
+            }
+            ("find_cycle", &[edges]) => self.ok(self.find_cycle(edges)?),
+            _ => return Ok(None),
+        }))
+    }
+
+    fn on(&self, store: &Store) -> Result<Term<'a>> {
+        let (reader, env) = (self.reader, self.request.get_env());
+        let done = |()| atoms::ok().encode(env);
+        let id = |term| reader.text("the id", term);
+        let ids = |term| reader.list("the ids", term, |item| reader.string("each id", item));
+        let agent = |term| optional(term, |term| reader.text("agent_id", term));
+        let start = |map, caller| options::start(reader, map, caller);
+        let sealed = |trace_id: Digest| self.ok(trace_id.to_string());
+        let room = || if store.has_room() { Ok(()) } else { Err(Error::Retry(Retry::WhenRoom)) };
+        let step = |term| room().and_then(|()| reader.step(term));
+        match (self.name, self.arguments) {
+            ("emit_step", &[run, given]) => {
+                store.emit_step(&id(run)?, &step(given)?).map(|index| self.ok(index))
+            }
+            ("emit_step", &[run, index, given, caller]) => {
+                let index = count("the step index", index)?;
+                store.emit_step_at(&id(run)?, index, &step(given)?, agent(caller)?.as_deref()).map(done)
+            }
+            ("start_trace", &[map, caller]) => {
+                store.start_trace(&start(map, caller)?).map(|run_id| self.ok(run_id))
+            }
+            ("finalize", &[run]) => store.finalize(&id(run)?).map(sealed),
+            ("sync", &[]) => store.sync().map(done),
+            ("add_parent", &[run, kind, parent]) => {
+                store.add_parent(&id(run)?, word!(reader, "the kind", kind)?, &id(parent)?).map(done)
+            }
+            ("challenge", &[target, evidence, index, map, caller]) => {
+                let index = optional(index, |index| count("the step index", index))?;
+                let evidence = reader.prose("the evidence", evidence)?;
+                store.challenge(&id(target)?, evidence, index, &start(map, caller)?).map(sealed)
+            }
+            ("rebut", &[challenge, response, map, caller]) => store
+                .rebut(&id(challenge)?, reader.prose("the response", response)?, &start(map, caller)?)
+                .map(sealed),
+            ("compose", &[parts, rule, map, caller]) => {
+                store.compose(&ids(parts)?, reader.prose("the rule", rule)?, &start(map, caller)?).map(sealed)
+            }
+            ("record_chat", &[messages, map, caller]) => {
+                room()?;
+                store.record_chat(&reader.chat(messages)?, &start(map, caller)?).map(sealed)
+            }
+            ("owner_gone", &[owner]) => {
+                options::owner("owner", owner).map(|owner| store.owner_gone(owner)).map(done)
+            }
+            ("query", &[query_type, data, caller]) => {
+                Ok(self
+                    .ok(store.query(&options::query(reader, query_type, data)?, agent(caller)?.as_deref())?))
+            }
+            ("find", &[query_type, data, map]) => Ok(self
+                .ok(store.find(&options::query(reader, query_type, data)?, &options::page(reader, map)?)?)),
+            ("get_trace", &[run]) => {
+                Ok(self.ok(writer::structure(env, &store.get_trace(&id(run)?)?.to_json()?)))
+            }
+            ("standing", &[run]) => Ok(self.ok(writer::fixed_word(env, store.standing(&id(run)?)?.as_str()))),
+            ("export", &[runs, format, map]) => {
+                let format = word!(reader, "the format", format)?;
+                Ok(self.ok(store.export(&ids(runs)?, format, options::disclosure(reader, map)?)?))
+            }
+            ("public_key", &[]) => Ok(self.ok(store.public_key()?.to_string())),
+            ("checkpoint", &[]) => Ok(self.ok(store.checkpoint()?)),
+            ("stats", &[]) => Ok(writer::structure(env, &store.stats())),
+            ("subscribe", &[number, partition, mode, map, pid, reference, pacer]) => {
+                let local = |pid: Term| {
+                    pid.decode::<LocalPid>().map_err(|_| Error::argument("pid", "must be a local pid"))
+                };
+                let (options, batch) = options::subscribe(reader, mode, map)?;
+                let sink =
+                    Subscriber::new(Address::new(local(pid)?, reference), local(pacer)?, options.flow, batch);
+                let id = SubscriptionId(count("the subscription", number)?);
+                store.subscribe_with(id, self.partition(partition)?, options, Box::new(sink)).map(done)
+            }
+            _ => Err(unknown()),
+        }
+    }
+
+    fn partition(&self, term: Term) -> Result<Partition<'static>> {
+        Partition::parse(&self.reader.text("the partition", term)?)
+    }
+
+    /// Nodes are any terms; Erlang has numbered them.
+    fn find_cycle(&self, edges: Term) -> Result<Term<'a>> {
+        let edges: Vec<(u64, u64)> = self.reader.list("the edges", edges, |edge| {
+            let (from, to) = pair("each edge", "{From, To}", edge)?;
+            Ok((count("a node", from)?, count("a node", to)?))
+        })?;
+        Ok(graph::find_cycle(&edges).unwrap_or_default().encode(self.request.get_env()))
+    }
+
+    fn ok(&self, result: impl Encoder) -> Term<'a> {
+        (atoms::ok(), result).encode(self.request.get_env())
+    }
+}
+
+fn unknown() -> Error {
+    Error::argument("the request", "is not one that this library knows")
+}

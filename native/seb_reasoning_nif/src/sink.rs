@@ -1,0 +1,108 @@
+//! Messages from the store's threads to processes.
+
+use std::cell::RefCell;
+
+use rustler::{Encoder, Env, LocalPid, OwnedEnv, Term};
+use seb_reasoning::store::Wake;
+use seb_reasoning::subscription::{Flow, Message, Sink};
+use seb_reasoning::{Closed, Event};
+
+use crate::{atoms, writer};
+
+/// A process, and the reference that tags what it is sent.
+pub struct Address {
+    pid: LocalPid,
+    /// In external format, which is far smaller than an environment to hold it.
+    reference: Vec<u8>,
+}
+
+impl Address {
+    pub fn new(pid: LocalPid, reference: Term) -> Self {
+        Self { pid, reference: reference.to_binary().to_vec() }
+    }
+
+    pub fn of_caller(reference: Term) -> Self {
+        Self::new(reference.get_env().pid(), reference)
+    }
+
+    /// Sends `{Reference, ok | {error, Reason}}` when it is called.
+    pub fn wake(self) -> Wake {
+        Box::new(move |outcome| {
+            self.send_to(&self.pid, |env, reference| (reference, writer::outcome(env, &outcome)).encode(env));
+        })
+    }
+
+    /// Must not be called on a scheduler's thread. False if the process is gone.
+    fn send_to(&self, pid: &LocalPid, message: impl for<'a> FnOnce(Env<'a>, Term<'a>) -> Term<'a>) -> bool {
+        thread_local! {
+            static ENV: RefCell<OwnedEnv> = RefCell::new(OwnedEnv::new());
+        }
+        ENV.with_borrow_mut(|owned| {
+            let sent = owned.send_and_clear(pid, |env| {
+                let reference = env.binary_to_term(&self.reference).map(|(reference, _)| reference);
+                message(env, reference.unwrap_or_else(|| atoms::undefined().encode(env)))
+            });
+            sent.is_ok()
+        })
+    }
+}
+
+pub struct Subscriber {
+    address: Address,
+    pacer: LocalPid,
+    flow: Flow,
+    batch: Option<usize>,
+    /// Messages sent in this window.
+    sent: usize,
+}
+
+impl Subscriber {
+    pub fn new(address: Address, pacer: LocalPid, flow: Flow, batch: Option<usize>) -> Self {
+        Self { address, pacer, flow, batch, sent: 0 }
+    }
+
+    fn send(&mut self, content: impl for<'a> FnOnce(Env<'a>) -> Term<'a>) -> bool {
+        self.sent += 1;
+        self.address
+            .send_to(&self.address.pid, |env, tag| (atoms::seb_reasoning(), tag, content(env)).encode(env))
+    }
+
+    fn send_events(&mut self, events: Vec<Event>) -> bool {
+        let mut events = events.into_iter().map(Event::into_json);
+        let Some(batch) = self.batch else {
+            return events.all(|event| self.send(|env| writer::structure(env, &event)));
+        };
+        (0..events.len().div_ceil(batch)).all(|_| {
+            self.send(|env| {
+                let terms: Vec<_> =
+                    events.by_ref().take(batch).map(|event| writer::structure(env, &event)).collect();
+                terms.encode(env)
+            })
+        })
+    }
+}
+
+impl Sink for Subscriber {
+    fn deliver(&mut self, message: Message) -> bool {
+        match (message, self.flow) {
+            (Message::Events(events), _) => self.send_events(events),
+            (Message::CaughtUp, _) => self.send(|env| atoms::caught_up().encode(env)),
+            (Message::Passive, Flow::Credit(_)) => self.send(|env| atoms::passive().encode(env)),
+            (Message::Passive, Flow::Window(_)) => {
+                let sent = std::mem::take(&mut self.sent);
+                self.address.send_to(&self.pacer, |env, tag| (atoms::window_spent(), tag, sent).encode(env))
+            }
+            (Message::Closed(reason), _) => {
+                self.address.send_to(&self.pacer, |env, tag| (atoms::closed(), tag).encode(env));
+                self.send(|env| {
+                    let reason = match &reason {
+                        Closed::EndOfLog => atoms::end_of_log().encode(env),
+                        Closed::Shutdown => atoms::shutdown().encode(env),
+                        Closed::Failed(error) => writer::reason(env, error),
+                    };
+                    (atoms::closed(), reason).encode(env)
+                })
+            }
+        }
+    }
+}
