@@ -1,0 +1,67 @@
+%% Runs `make demo' as a newcomer would, from the root of the checkout, and reads what it prints.
+-module(seb_host_demo_tests).
+
+-include_lib("eunit/include/eunit.hrl").
+
+
+demo_test_() ->
+    {timeout, 900, fun tells_the_whole_story/0}.
+
+
+tells_the_whole_story() ->
+    {Status, Output} = run("make -s demo"),
+    io:put_chars(Output),
+    ?assertEqual(0, Status),
+    Ids = capture(Output, "sealed and signed as trace ([0-9a-f]{8})"),
+    ?assertEqual(5, length(lists:usort(Ids))),
+    [Check, Permit, Challenge, Rebuttal, Finding] = Ids,
+    Story = ["kernel_001 0 Retrieve offset_101 from L1::WAL",
+             "kernel_001 1 Verify offset_101 by prev_hash_chain: valid",
+             "kernel_001 2 Conclude the entry is intact (confidence 0.99)",
+             "kernel_001 sealed and signed as trace " ++ Check,
+             "policy_001 0 ApplyRule commit_if_intact: safe to commit",
+             "policy_001 1 CheckAuthorization kernel_001 may commit offset_101",
+             "policy_001 2 Conclude the commit is allowed (confidence 0.95)",
+             "policy_001 sealed and signed as trace " ++ Permit,
+             "=> the check is unchallenged, the permit is unchallenged",
+             "auditor_001 0 Challenge " ++ Check ++ ": my copy has another hash",
+             "auditor_001 sealed and signed as trace " ++ Challenge,
+             "=> the check is disputed, the permit is undermined",
+             "kernel_001 0 Rebuttal " ++ Challenge ++ ": that copy predates the last sync",
+             "kernel_001 sealed and signed as trace " ++ Rebuttal,
+             "=> the check is upheld, the permit is unchallenged",
+             "auditor_001 0 Compose " ++ Check ++ " + " ++ Permit ++ ": verified and authorized",
+             "auditor_001 sealed and signed as trace " ++ Finding,
+             "auditor_001 asks for traces by symbol offset_101",
+             "=> found " ++ Check ++ ", " ++ Permit,
+             "trace agent standing steps",
+             Check ++ " kernel_001 upheld Retrieve, Verify, Conclude",
+             Rebuttal ++ " kernel_001 unchallenged Rebuttal",
+             Permit ++ " policy_001 unchallenged ApplyRule, CheckAuthorization, Conclude",
+             Challenge ++ " auditor_001 disputed Challenge",
+             Finding ++ " auditor_001 unchallenged Compose",
+             "=> 5 traces are still there"],
+    ?assertEqual(Story, [ squeeze(Line) || Line <- capture(Output, "^   (.*)$") ]),
+    ?assertEqual([], capture(Output, "(REPORT|===>|Compiling)")).
+
+
+capture(Text, Pattern) ->
+    case re:run(Text, Pattern, [global, multiline, {capture, all_but_first, list}]) of
+        {match, Matches} -> lists:append(Matches);
+        nomatch -> []
+    end.
+
+
+squeeze(Line) ->
+    re:replace(Line, " +", " ", [global, {return, list}]).
+
+
+run(Command) ->
+    collect(open_port({spawn, Command}, [binary, exit_status, stderr_to_stdout]), []).
+
+
+collect(Port, Output) ->
+    receive
+        {Port, {data, Data}} -> collect(Port, [Output, Data]);
+        {Port, {exit_status, Status}} -> {Status, iolist_to_binary(Output)}
+    end.

@@ -1,0 +1,18 @@
+#!/bin/sh
+# Builds the example release and runs the demo in it, on a data directory of its own.
+set -eu
+cd "$(dirname "$0")/../examples/seb_host"
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+trap 'exit 130' INT TERM
+
+echo "Building examples/seb_host (the first build compiles Rust and takes a few minutes)..."
+if ! rebar3 release >"$scratch/build.log" 2>&1; then
+    cat "$scratch/build.log" >&2
+    exit 1
+fi
+
+# Not an argument: under dash, relx's start script splits those at every x, 1 and f.
+ERL_FLAGS="-seb_reasoning data_dir '\"$scratch/data\"'" \
+    _build/default/rel/seb_host/bin/seb_host -noinput +Bd -s seb_host_demo main
