@@ -1,0 +1,6 @@
+{:ok, run} = :seb_reasoning.start_trace(%{agent_id: "elixir"})
+{:ok, 0} = :seb_reasoning.emit_step(run, %{type: :tool_result, result: %{rows: [1, nil]}})
+{:ok, id} = :seb_reasoning.finalize(run)
+{:ok, [^id]} = :seb_reasoning.find(:agent, "elixir")
+{:ok, %{steps: [%{"result" => %{"rows" => [1, :null]}}]}} = :seb_reasoning.get_trace(id)
+IO.puts("recorded #{id} on OTP #{System.otp_release()}")

@@ -1,0 +1,82 @@
+#!/usr/bin/env bash
+# Uses the library as its users do: from projects outside the checkout, by a git URL.
+# So it tests the commit at HEAD, not the working tree.
+set -euo pipefail
+here=$(cd "$(dirname "$0")" && pwd)
+root=$(cd "$here/../.." && pwd)
+
+fail() {
+    echo "packaging: $*" >&2
+    exit 1
+}
+
+command -v micromamba >/dev/null ||
+    fail "micromamba is not on PATH. It installs the newest OTP from conda-forge; please install it."
+
+# One target directory for all the projects, so that the crates we depend on compile once. It is not
+# the checkout's: cargo goes by file times, and would take HEAD's build for that of an edited tree.
+export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$root/target}/packaging
+[[ $CARGO_TARGET_DIR = /* ]] || CARGO_TARGET_DIR=$PWD/$CARGO_TARGET_DIR
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+ref=$(git -C "$root" rev-parse HEAD)
+passed=0
+
+# enter PROJECT BUILD_FILE
+enter() {
+    cp -R "$here/$1" "$scratch/"
+    cd "$scratch/$1"
+    sed -e "s|@URL@|file://$root|" -e "s|@REF@|$ref|" "$here/$1/$2" >"$2"
+}
+
+# records DESCRIPTION COMMAND...: the command must succeed and print the id of its trace.
+records() {
+    "${@:2}" | tee "$scratch/output"
+    grep -Eq '^recorded [0-9a-f]{64} on OTP' "$scratch/output" || fail "$1: no trace was recorded"
+    echo "ok: $1"
+    passed=$((passed + 1))
+}
+
+enter rebar3_app rebar.config
+rebar3 compile
+library=$PWD/_build/default/lib/seb_reasoning
+records "a rebar3 project" erl -noshell -pa _build/default/lib/*/ebin -s consumer main
+
+# Only what the release's start script calls: no cargo, and no Erlang but the release's own.
+mkdir "$scratch/bin" "$scratch/release"
+for tool in basename dirname readlink sed; do ln -s "$(command -v $tool)" "$scratch/bin/"; done
+
+if PATH=$scratch/bin "$library/scripts/build_nif.sh" 2>"$scratch/output"; then
+    fail "the compile hook succeeded without cargo"
+fi
+grep -q 'cargo is not on PATH' "$scratch/output" || fail "without cargo, the hook said: $(cat "$scratch/output")"
+echo "ok: the compile hook names a missing cargo"
+passed=$((passed + 1))
+
+rebar3 tar
+tar -xzf _build/default/rel/consumer/consumer-1.0.0.tar.gz -C "$scratch/release"
+
+# Debian's rebar3 does not run on the newest OTP, hence erlc.
+newest=$scratch/newest/seb_reasoning
+mkdir -p "$newest/ebin"
+cp -RL "$library"/{include,priv} "$newest"
+cp "$library/ebin/seb_reasoning.app" "$newest/ebin"
+micromamba create --quiet --yes --prefix "$scratch/otp" --override-channels --channel conda-forge erlang
+ERL_LIBS=$scratch/newest "$scratch/otp/bin/erlc" -Werror -I "$newest/include" -o "$newest/ebin" \
+    "$library"/src/*.erl src/consumer.erl
+cd "$scratch/newest"
+records "the newest OTP in conda-forge" "$scratch/otp/bin/erl" -noshell -pa "$newest/ebin" -s consumer main
+
+# The release must not lean on the tree it was built from.
+rm -rf "$scratch/rebar3_app"
+cd "$scratch/release"
+records "a relx tarball, without cargo" env -i HOME="$scratch" PATH="$scratch/bin" bin/consumer -noinput -s consumer main
+
+enter mix_app mix.exs
+MIX_REBAR3=$(command -v rebar3)
+export MIX_REBAR3
+mix deps.get
+records "a Mix project" mix run record.exs
+
+echo "$passed passed, 0 failed"
