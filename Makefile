@@ -1,0 +1,70 @@
+SEB_SHARED_DIR ?= ../shared
+override SEB_SHARED_DIR := $(abspath $(SEB_SHARED_DIR))
+export SEB_SHARED_DIR
+
+VENV := .tools/venv
+# Through env, because make before 4.3 ignores a PATH set in the Makefile.
+EFMT := env PATH="$(CURDIR)/.tools/bin:$$PATH" efmt
+WITH_VENV := env PATH="$(CURDIR)/$(VENV)/bin:$$PATH"
+
+# Files that git tracks or would track, so that no build directory is checked.
+sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- $(1)))
+ERLANG = $(call sources,'*.erl' '*.hrl' '*.app.src' '*.config')
+ELIXIR = $(call sources,'*.ex' '*.exs')
+SCRIPTS = $(call sources,'*.sh' '*/run')
+
+.PHONY: build demo test lint fmt test-shared test-mermaid test-packaging bench shared-dir
+.NOTPARALLEL:
+
+build: setup-demo
+	rebar3 compile
+
+demo: setup-demo
+	@scripts/demo.sh
+
+test: lint
+	cargo test --locked
+	rebar3 eunit
+	rebar3 ct
+	rebar3 as example eunit --app seb_host
+
+lint: setup-test
+	cargo fmt --all --check
+	$(EFMT) --check $(ERLANG)
+	mix format --check-formatted $(ELIXIR)
+	shellcheck $(SCRIPTS)
+	cargo clippy --locked --all-targets -- --deny warnings
+	rebar3 as example do xref, dialyzer
+
+fmt: setup-test
+	cargo fmt --all
+	$(EFMT) --write $(ERLANG)
+	mix format $(ELIXIR)
+
+test-shared: shared-dir setup-shared $(VENV)/installed
+	$(WITH_VENV) cargo test --locked -- --ignored
+	$(WITH_VENV) rebar3 ct --dir test/shared
+
+test-mermaid: shared-dir setup-mermaid
+	test/mermaid/run
+
+test-packaging: setup-packaging
+	test/packaging/run.sh
+
+bench: shared-dir build setup-bench
+	rm -rf _build/bench && mkdir -p _build/bench
+	erlc -o _build/bench "$(SEB_SHARED_DIR)/tools/side_by_side.erl"
+	erl -noshell -pa _build/bench -pa _build/default/lib/seb_reasoning/ebin \
+	    -run side_by_side main "$(SEB_SHARED_DIR)/data/tau-bench/gpt-4o-airline.json" _build/bench
+
+setup-%:
+	@scripts/setup.sh $*
+
+shared-dir:
+	@test -d "$(SEB_SHARED_DIR)/data" || { \
+	    echo "No data in $(SEB_SHARED_DIR): set SEB_SHARED_DIR to the folder that holds data/ and tools/." >&2; exit 1; }
+
+$(VENV)/installed: scripts/requirements.txt
+	python3 -m venv --clear $(VENV)
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
