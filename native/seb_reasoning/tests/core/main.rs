@@ -1,0 +1,20 @@
+//! The crate's behaviour, through its public interface. One binary, so that it is linked once.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
+
+mod canonical_json;
+mod chat_mapping;
+mod checkpoints;
+mod graph_search;
+mod handler;
+mod json_parsing;
+mod merkle_tree;
+mod mermaid;
+mod recovery;
+mod standalone_traces;
+mod standing;
+mod step_validation;
+mod store_model;
+mod stream_manager;
+mod subscriptions;
+mod support;
