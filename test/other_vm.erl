@@ -1,0 +1,56 @@
+%% Another VM with the application's code, driven over standard I/O, so that it needs neither
+%% distribution nor epmd. It ends with the process that started it.
+-module(other_vm).
+
+-export([start/2, boot/2, call/2, call/4, stop/1, kill/1]).
+
+-define(TIMEOUT_MS, 60_000).
+
+
+%% A VM with these command-line flags, running the application with these settings.
+start(Flags, Settings) ->
+    Vm = boot(Flags, Settings),
+    {ok, _} = call(Vm, application, ensure_all_started, [seb_reasoning]),
+    Vm.
+
+
+%% The same, with the application configured but not started.
+boot(Flags, Settings) ->
+    Paths = [ filename:absname(filename:dirname(code:which(Module))) || Module <- [seb_reasoning, ?MODULE] ],
+    {ok, Peer, _Node} = peer:start_link(#{
+                                          connection => standard_io,
+                                          args => Flags ++ ["-pa" | Paths],
+                                          wait_boot => ?TIMEOUT_MS
+                                         }),
+    Vm = #{peer => Peer, os_pid => peer:call(Peer, os, getpid, [], ?TIMEOUT_MS)},
+    ok = call(Vm, application, load, [seb_reasoning]),
+    ok = call(Vm, application, set_env, [[{seb_reasoning, maps:to_list(Settings)}]]),
+    Vm.
+
+
+%% Runs in a new process there, and raises here what it raises. The fun's module must be in this
+%% module's directory.
+call(Vm, Fun) -> call(Vm, erlang, apply, [Fun, []]).
+
+
+call(#{peer := Peer}, Module, Function, Args) -> peer:call(Peer, Module, Function, Args, ?TIMEOUT_MS).
+
+
+%% Stops the application cleanly, then the VM.
+stop(#{peer := Peer} = Vm) ->
+    _ = call(Vm, application, stop, [seb_reasoning]),
+    peer:stop(Peer).
+
+
+%% `kill -9'. Returns once the VM is gone, and fails if it was gone already.
+kill(#{peer := Peer, os_pid := OsPid}) ->
+    true = is_process_alive(Peer),
+    unlink(Peer),
+    Monitor = monitor(process, Peer),
+    "" = os:cmd("kill -9 " ++ OsPid),
+    receive
+        {'DOWN', Monitor, process, Peer, _} -> ok
+    after
+        ?TIMEOUT_MS ->
+            error({still_running, OsPid})
+    end.
