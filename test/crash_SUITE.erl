@@ -71,13 +71,14 @@ writers() -> [ list_to_atom("writer" ++ integer_to_list(N)) || N <- lists:seq(1,
 
 start_load(Round) ->
     Subscriber = spawn(fun() -> watch(notebook(Round, subscriber)) end),
-    {ok, _} = seb_reasoning:subscribe(<<"reasoning/*">>, live, #{pid => Subscriber}),
+    %% In batches, so that its notes keep up with the newest events, which are the ones at risk.
+    {ok, _} = seb_reasoning:subscribe(<<"reasoning/*">>, live, #{pid => Subscriber, batch => 1000}),
     [Subscriber | [ spawn(fun() -> write(Agent, notebook(Round, Agent)) end) || Agent <- writers() ]].
 
 
 watch(Notebook) ->
     receive
-        {seb_reasoning, _, Event} -> note(Notebook, Event)
+        {seb_reasoning, _, Events} -> note(Notebook, Events)
     end,
     watch(Notebook).
 
@@ -112,7 +113,7 @@ check_traces(Round, Agent) ->
 
 
 check_events(Round) ->
-    [#{offset := From} | _] = Seen = noted(Round, subscriber),
+    [#{offset := From} | _] = Seen = lists:append(noted(Round, subscriber)),
     {ok, Ref} = seb_reasoning:subscribe(<<"reasoning/*">>, replay, #{from => From}),
     [ ?assertEqual(Event, next(Ref)) || Event <- Seen ],
     ok = seb_reasoning:unsubscribe(Ref),
