@@ -1,7 +1,7 @@
 %% Real agents' chats, recorded concurrently and read back after a restart.
 -module(real_runs_SUITE).
 
--export([all/0, suite/0, init_per_suite/1, end_per_suite/1]).
+-export([all/0, suite/0, init_per_suite/1, end_per_suite/1, init_per_testcase/2]).
 -export([subscriber_gets_every_event_once_in_order/1,
          symbols_find_the_runs_that_used_a_tool/1,
          every_message_is_rebuilt_from_its_steps/1,
@@ -28,7 +28,7 @@ all() ->
 suite() -> [{timetrap, {minutes, 5}}].
 
 
-%% Common Test skips a suite whose set-up crashes; `fail' makes it a failure.
+%% Common Test skips the cases of a suite whose set-up fails, so each case is failed instead.
 init_per_suite(Config) ->
     try
         Runs = shared_data:tau_bench_runs(),
@@ -40,13 +40,20 @@ init_per_suite(Config) ->
         persistent_term:put(?MODULE, #{runs => Runs, ids => Ids, events => Events}),
         [{store, Store} | Config]
     catch
-        Class:Reason:Stack -> {fail, {Class, Reason, Stack}}
+        Class:Reason:Stack -> [{set_up_failure, {Class, Reason, Stack}} | Config]
     end.
 
 
 end_per_suite(Config) ->
     persistent_term:erase(?MODULE),
-    seb_reasoning_test:stop(proplists:get_value(store, Config)).
+    [ seb_reasoning_test:stop(Store) || {store, Store} <- Config ].
+
+
+init_per_testcase(_Case, Config) ->
+    case proplists:get_value(set_up_failure, Config) of
+        undefined -> Config;
+        Failure -> {fail, Failure}
+    end.
 
 
 recorded(Key) -> maps:get(Key, persistent_term:get(?MODULE)).
