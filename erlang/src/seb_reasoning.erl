@@ -13,7 +13,8 @@
          record_chat/1, record_chat/2]).
 -export([challenge/3, challenge/4, rebut/2, rebut/3, compose/2, compose/3, standing/1]).
 -export([subscribe/2, subscribe/3, unsubscribe/1, grant/2]).
--export([find/2, find/3, get_trace/1, export/2, export/3, public_key/0, checkpoint/0, stats/0]).
+-export([find/2, find/3, get_trace/1, export/2, export/3, stats/0]).
+-export([verify/1, import/1, public_key/0, rotate_key/0, checkpoint/0, consistency/2, erase/2]).
 -export([canonical_json/1, decode_json/1, encode_event/1, decode_event/1, find_cycle/1, format_error/1]).
 
 -export_type([text/0,
@@ -265,6 +266,36 @@ export(Ids, Format, Options) when is_list(Ids) -> on_disk({export, Ids, Format, 
 export(Id, Format, Options) -> export([Id], Format, Options).
 
 
+%% @doc Counters for monitoring.
+-spec stats() -> #{atom() => value()} | error().
+stats() -> on_disk({stats}).
+
+
+%%% Evidence
+
+
+%% @doc Checks a bundle's hashes, signature and proof. It needs no running application. `trusted'
+%% says that its keys are this log's or in `trusted_keys'; `withheld' counts the bodies left out.
+-spec verify(unicode:chardata()) -> {ok, #{trace_id := trace_id(), withheld := non_neg_integer(), trusted := boolean()}} | error().
+verify(Bundle) -> on_cpu({verify, Bundle, application:get_env(seb_reasoning, trusted_keys, [])}).
+
+
+%% @doc Verifies a bundle from a trusted signer and stores it. Importing it again changes nothing.
+-spec import(unicode:chardata()) -> {ok, trace_id()} | error().
+import(Bundle) -> on_cpu({import, Bundle}).
+
+
+%% @doc Removes the bodies, salts and symbols of a sealed trace, or of a query, from the disk, and
+%% records that it did. Ids and proofs still verify.
+-spec erase(id(), value()) -> ok | error().
+erase(Id, Reason) -> quick({erase, Id, Reason}).
+
+
+%% @doc Signs with a new key from now on. The change is recorded, signed by both keys.
+-spec rotate_key() -> {ok, NewPublicKey :: binary()} | error().
+rotate_key() -> quick({rotate_key}).
+
+
 %% @doc The key that signs traces and checkpoints, in hex.
 -spec public_key() -> {ok, binary()} | error().
 public_key() -> quick({public_key}).
@@ -278,9 +309,9 @@ checkpoint() ->
     on_disk({checkpoint}).
 
 
-%% @doc Counters for monitoring.
--spec stats() -> #{atom() => value()} | error().
-stats() -> on_disk({stats}).
+%% @doc The RFC 6962 proof, as hashes in base64, that the log only grew between two of its checkpoints.
+-spec consistency(unicode:chardata(), unicode:chardata()) -> {ok, [binary()]} | error().
+consistency(OldNote, NewNote) -> on_disk({consistency, OldNote, NewNote}).
 
 
 %%% Values, which need no running application

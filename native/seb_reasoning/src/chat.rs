@@ -3,10 +3,11 @@
 
 use std::collections::HashMap;
 
-use crate::error::Path;
-use crate::json::{Json, Object};
+use crate::error::{Path, Quoted};
+use crate::file::FileError;
+use crate::json::{Document, Json, Object};
 use crate::step::{Notation, Step};
-use crate::{Error, Limits, Result};
+use crate::{Error, Limits, Result, file};
 
 /// The levels that a chat has around what becomes a step's value.
 pub const CHAT_DEPTH: usize = 4;
@@ -16,7 +17,52 @@ pub fn parse(text: &[u8], limits: &Limits) -> Result<Vec<Step>> {
     if text.len() > Limits::MAX_CALL_BYTES {
         return Err(Error::TooLarge { what: "the chat", limit: Limits::MAX_CALL_BYTES });
     }
-    steps(Json::parse(text, limits.max_depth + CHAT_DEPTH)?, Notation::Json, limits)
+    steps(Json::parse(file::decode(text)?.as_bytes(), limits.max_depth + CHAT_DEPTH)?, Notation::Json, limits)
+}
+
+/// The chats in a file: a list of messages, an object that has one under `field`, or a list or
+/// JSON Lines of those.
+pub fn parse_file(text: &str, field: &str, limits: &Limits) -> Result<Vec<Vec<Step>>, FileError> {
+    let mut chats = Vec::new();
+    for found in Document::all_in(text, limits.max_depth + CHAT_DEPTH + 2) {
+        let (document, value) = found?;
+        let read = match value {
+            Json::Array(items) if is_list_of_chats(&items, field) => {
+                let read = |(at, item): (usize, Json)| {
+                    one_chat(item, field, limits).map_err(|error| error.within(at))
+                };
+                items.into_iter().enumerate().map(read).collect()
+            }
+            value => one_chat(value, field, limits).map(|steps| vec![steps]),
+        };
+        chats.extend(read.map_err(|error| document.locate(error))?);
+    }
+    if chats.is_empty() {
+        Err(FileError { line: 1, error: invalid("is missing: the file is empty") })
+    } else {
+        Ok(chats)
+    }
+}
+
+fn is_list_of_chats(items: &[Json], field: &str) -> bool {
+    let is_message = |item: &Json| {
+        item.get(field).is_none() && (item.get("role").is_some() || item.get("content").is_some())
+    };
+    items.first().is_some_and(|first| !is_message(first))
+}
+
+fn one_chat(value: Json, field: &str, limits: &Limits) -> Result<Vec<Step>> {
+    let Json::Object(mut fields) = value else { return steps(value, Notation::Json, limits) };
+    if let Some(messages) = fields.remove(field) {
+        return steps(messages, Notation::Json, limits).map_err(|error| error.within(field));
+    }
+    let holds_messages =
+        |value: &Json| value.as_array().and_then(|items| items.first()?.get("role")).is_some();
+    Err(invalid(match fields.members().iter().find(|(_, value)| holds_messages(value)) {
+        Some((key, _)) => format!("has no field {}, but {} holds messages", Quoted(field), Quoted(key)),
+        None if fields.get("role").is_some() => "is one message; a chat is a list of them".to_owned(),
+        None => format!("has no field {}", Quoted(field)),
+    }))
 }
 
 /// The steps of a list of messages.

@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::fs::{self, DirBuilder, File};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt as _, FileExt as _, OpenOptionsExt as _};
+use std::os::unix::fs::{DirBuilderExt as _, FileExt as _, MetadataExt as _, OpenOptionsExt as _};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -78,7 +78,7 @@ impl Disk {
 
     /// Gives `path` these contents durably, or leaves it as it was.
     pub fn replace(&self, path: &Path, contents: &[u8]) -> Result<()> {
-        let file = self.create(&path.with_added_extension("tmp"))?;
+        let file = self.create(&draft_of(path))?;
         file.write(0, contents)?;
         file.sync()?;
         self.rename(&file.path, path)
@@ -109,6 +109,11 @@ impl Disk {
     }
 }
 
+/// Where the next contents of `path` are written before they take its place.
+pub(crate) fn draft_of(path: &Path) -> PathBuf {
+    path.with_added_extension("tmp")
+}
+
 fn parent(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
@@ -124,6 +129,15 @@ pub(crate) struct DiskFile {
 impl DiskFile {
     pub fn len(&self) -> Result<u64> {
         Ok(self.file.metadata().map_err(Error::io("read", &self.path))?.len())
+    }
+
+    /// Whether the file has been replaced or removed since it was opened.
+    pub fn is_unlinked(&self) -> bool {
+        self.file.metadata().is_ok_and(|metadata| metadata.nlink() == 0)
+    }
+
+    pub fn into_file(self) -> File {
+        self.file
     }
 
     /// Up to `len` bytes: fewer only where the file ends.

@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path as FilePath, PathBuf};
 
 use crate::json::Json;
+use crate::keys::PublicKey;
 use crate::store::Retry;
 
 /// The result of a call into this crate.
@@ -49,6 +50,20 @@ pub enum Error {
     StepConflict { id: String, problem: String },
     #[error("this would close a cycle: {}", quoted_list(.path, " -> "))]
     Cycle { path: Vec<String> },
+    #[error("invalid bundle: {path} {problem}")]
+    InvalidBundle { problem: String, path: Path },
+    #[error("invalid checkpoint: {problem}")]
+    InvalidCheckpoint { problem: String },
+    #[error("the key {public_key} is not trusted")]
+    Untrusted { public_key: PublicKey },
+    #[error("trace {sequence_no} of agent {} in {} is refused as a replay: {problem}", Quoted(.agent_id), Quoted(.origin))]
+    Replay { origin: String, agent_id: String, sequence_no: u64, problem: &'static str },
+    #[error("the log is truncated: it holds {found} events, and the checkpoint covers {size}")]
+    Truncated { size: u64, found: u64 },
+    #[error("the log does not match the checkpoint: {problem}")]
+    Inconsistent { problem: String },
+    #[error("the data directory {} is open for reading only", .data_dir.display())]
+    ReadOnly { data_dir: PathBuf },
     #[error("the disk is not keeping up: the write queue stayed full for {waited_ms} ms")]
     Overloaded { waited_ms: u64 },
     #[error("seb_reasoning is not started")]
@@ -89,6 +104,13 @@ impl Error {
             Self::StepGap { .. } => "step_gap",
             Self::StepConflict { .. } => "step_conflict",
             Self::Cycle { .. } => "cycle",
+            Self::InvalidBundle { .. } => "invalid_bundle",
+            Self::InvalidCheckpoint { .. } => "invalid_checkpoint",
+            Self::Untrusted { .. } => "untrusted",
+            Self::Replay { .. } => "replay",
+            Self::Truncated { .. } => "truncated",
+            Self::Inconsistent { .. } => "inconsistent",
+            Self::ReadOnly { .. } => "read_only",
             Self::Overloaded { .. } => "overloaded",
             Self::NotStarted => "not_started",
             Self::Storage { .. } => "storage_failed",
@@ -109,7 +131,8 @@ impl Error {
             }
             Self::InvalidValue { path, .. }
             | Self::InvalidStep { path, .. }
-            | Self::InvalidChat { path, .. } => {
+            | Self::InvalidChat { path, .. }
+            | Self::InvalidBundle { path, .. } => {
                 vec![("path", path.to_json())]
             }
             Self::InvalidArgument { argument, .. } => vec![("argument", argument.into())],
@@ -144,13 +167,38 @@ impl Error {
             Self::Corrupt { file, offset, .. } => {
                 vec![("file", file_name(file)), ("offset", (*offset).into())]
             }
-            Self::Locked { data_dir } | Self::InvalidDataDir { data_dir, .. } => {
+            Self::Locked { data_dir }
+            | Self::ReadOnly { data_dir }
+            | Self::InvalidDataDir { data_dir, .. } => {
                 vec![("data_dir", file_name(data_dir))]
             }
-            Self::Overloaded { .. } | Self::NotStarted | Self::Internal { .. } | Self::Retry(_) => vec![],
+            Self::Untrusted { public_key } => vec![("public_key", (*public_key).into())],
+            Self::Replay { origin, agent_id, sequence_no, .. } => vec![
+                ("origin", origin.into()),
+                ("agent_id", agent_id.into()),
+                ("sequence_no", (*sequence_no).into()),
+            ],
+            Self::Truncated { size, found } => {
+                vec![("size", (*size).into()), ("next_offset", (*found).into())]
+            }
+            Self::InvalidCheckpoint { .. }
+            | Self::Inconsistent { .. }
+            | Self::Overloaded { .. }
+            | Self::NotStarted
+            | Self::Internal { .. }
+            | Self::Retry(_) => vec![],
         };
         fields.push(("message", self.to_string().into()));
         Json::object(fields)
+    }
+
+    /// Its [details](Self::details), with its [kind](Self::kind) under `kind`.
+    pub fn to_json(&self) -> Json<'_> {
+        let mut json = self.details();
+        if let Json::Object(fields) = &mut json {
+            fields.insert("kind", self.kind());
+        }
+        json
     }
 
     /// A wrong argument or option. `problem` continues a sentence that begins with its name.
@@ -166,14 +214,21 @@ impl Error {
     /// Says that the place named so far lies inside `segment`.
     #[must_use]
     pub fn within(mut self, segment: impl Into<Segment>) -> Self {
-        if let Self::InvalidJson { path, .. }
-        | Self::InvalidValue { path, .. }
-        | Self::InvalidStep { path, .. }
-        | Self::InvalidChat { path, .. } = &mut self
-        {
+        if let Some(path) = self.path_mut() {
             path.0.insert(0, segment.into());
         }
         self
+    }
+
+    pub(crate) fn path_mut(&mut self) -> Option<&mut Path> {
+        match self {
+            Self::InvalidJson { path, .. }
+            | Self::InvalidValue { path, .. }
+            | Self::InvalidStep { path, .. }
+            | Self::InvalidChat { path, .. }
+            | Self::InvalidBundle { path, .. } => Some(path),
+            _ => None,
+        }
     }
 
     pub(crate) fn internal(problem: impl fmt::Display) -> Self {

@@ -1,14 +1,14 @@
-//! Events: a record as the Merkle tree and subscribers see it.
+//! Events: a record as subscribers see it.
 
 use std::borrow::Cow;
 use std::fmt;
 
-use crate::hash::Digest;
 use crate::json::{Json, Object};
-use crate::record::{Entry, Record, Sealed, Source};
+use crate::leaf::Fields;
+use crate::record::{Entry, Record, Source};
 use crate::step::TraceLevel;
 use crate::word::words;
-use crate::{Body, Error, Result, Timestamp, merkle};
+use crate::{Body, Error, Result, Timestamp};
 
 words! {
     /// What an event is about.
@@ -29,7 +29,17 @@ words! {
         Response,
         /// An open trace took a parent.
         Parent,
-        /// A sealed trace, as a subscription in summary mode gives it.
+        /// The log changed its key.
+        Key,
+        /// The bodies of a trace or a query were erased.
+        Erasure,
+        /// A trace from another log is being imported.
+        ImportStart,
+        /// One of its steps.
+        ImportStep,
+        /// It was imported.
+        Import,
+/// A sealed trace, as a subscription in summary mode gives it.
         Summary,
     }
 }
@@ -45,7 +55,12 @@ impl EventType {
             Self::Composition => 0x0304,
             Self::Query => 0x0305,
             Self::Response => 0x0306,
+            Self::Key => 0x0311,
+            Self::Erasure => 0x0312,
+            Self::Import => 0x0313,
             Self::Parent => 0x0314,
+            Self::ImportStart => 0x0315,
+            Self::ImportStep => 0x0316,
         }
     }
 }
@@ -160,8 +175,6 @@ pub fn check_event(event: &Json) -> Result<()> {
     require("payload", "an object", |value| matches!(value, Json::Object(_)))
 }
 
-type Fields<'a> = Vec<(&'a str, Json<'a>)>;
-
 impl Record {
     pub fn event_type(&self) -> EventType {
         match self.entry {
@@ -173,6 +186,11 @@ impl Record {
             Entry::Query { .. } => EventType::Query,
             Entry::Response { .. } => EventType::Response,
             Entry::Parent { .. } => EventType::Parent,
+            Entry::Key(_) => EventType::Key,
+            Entry::Erasure { .. } => EventType::Erasure,
+            Entry::ImportStart { .. } => EventType::ImportStart,
+            Entry::ImportStep(_) => EventType::ImportStep,
+            Entry::Import { .. } => EventType::Import,
         }
     }
 
@@ -186,24 +204,6 @@ impl Record {
             (EventType::Composition, _) => Partition::Compositions,
             _ => Partition::All,
         }
-    }
-
-    /// The canonical JSON that the Merkle tree hashes.
-    pub fn leaf(&self, log_origin: &str) -> Vec<u8> {
-        let leaf = Json::object([
-            ("code", self.event_type().code().into()),
-            ("offset", self.offset.into()),
-            ("origin", self.origin(log_origin).into()),
-            ("payload", Json::object(self.leaf_fields())),
-            ("timestamp", self.time.into()),
-        ]);
-        let mut text = Vec::with_capacity(512);
-        leaf.write_canonical(&mut text);
-        text
-    }
-
-    pub fn leaf_hash(&self, log_origin: &str) -> Digest {
-        merkle::leaf_hash(&self.leaf(log_origin))
     }
 
     /// The event: the leaf's fields, and the bodies up to `limit`. `fetch` reads an earlier record.
@@ -227,7 +227,9 @@ impl Record {
             Entry::Start(start) => {
                 fields.extend([("agent", (&start.run.agent_id).into()), ("query", value()?), salt])
             }
-            Entry::Step(_) => fields.extend([salt, ("step_json", body.map(Body::json).into())]),
+            Entry::Step(_) | Entry::ImportStep(_) => {
+                fields.extend([salt, ("step_json", body.map(Body::json).into())])
+            }
             Entry::Challenge { parent, source, .. } => {
                 let key =
                     if parent.kind == crate::ParentKind::Rebuts { "response" } else { "counter_evidence" };
@@ -238,7 +240,9 @@ impl Record {
             Entry::Response { .. } => {
                 fields.extend([("responding_agent", log_origin.into()), ("results", value()?), salt]);
             }
-            Entry::Complete { .. } | Entry::Parent { .. } => {}
+            Entry::Erasure { .. } => fields.extend([("reason", value()?), salt]),
+            Entry::ImportStart { .. } => fields.extend([("query", value()?), salt]),
+            _ => {}
         }
         Ok(self.envelope(self.event_type(), log_origin, fields))
     }
@@ -272,86 +276,12 @@ impl Record {
 
     pub fn origin<'a>(&'a self, log_origin: &'a str) -> &'a str {
         match &self.entry {
-            Entry::Challenge { by, .. } | Entry::Composition { by, .. } => {
+            Entry::Challenge { by, .. } | Entry::Composition { by, .. } | Entry::ImportStart { by, .. } => {
                 by.origin.as_deref().unwrap_or(log_origin)
             }
+            Entry::ImportStep(step) => step.by.origin.as_deref().unwrap_or(log_origin),
+            Entry::Import { seal, .. } => &seal.header.origin,
             _ => log_origin,
         }
-    }
-
-    /// The leaf's payload. Its form is fixed for good: changing it would change every root.
-    fn leaf_fields(&self) -> Fields<'_> {
-        let mut fields: Fields = Vec::with_capacity(14);
-        if let Some((run_id, agent_id)) = self.run() {
-            fields.extend([("agent_id", agent_id.into()), ("run_id", run_id.into())]);
-        }
-        let sealed = |id_key, by: &Sealed, source: &Option<Source>| {
-            [
-                (id_key, by.trace_id.into()),
-                ("source_offset", source.map(|source| source.offset).into()),
-                ("status", by.status.into()),
-                ("trace_id", by.trace_id.into()),
-            ]
-        };
-        match &self.entry {
-            Entry::Start(start) => fields.extend([
-                ("competency", (&start.competency).into()),
-                ("idle_timeout", start.idle_timeout_ms.into()),
-                ("implicit", start.implicit.into()),
-                ("parents", Json::array(&start.parents)),
-                ("query_hash", start.query_hash.into()),
-                ("trace_id", (&start.run.run_id).into()),
-            ]),
-            Entry::Step(step) => {
-                fields.extend([
-                    ("step_hash", step.step_hash.into()),
-                    ("step_index", step.index.into()),
-                    ("step_type", step.step_type.as_str().into()),
-                    ("trace_id", (&step.run.run_id).into()),
-                    ("trace_level", step.level.into()),
-                ]);
-                fields.extend((!step.parents.is_empty()).then(|| ("parents", Json::array(&step.parents))));
-                fields.extend(step.target_step.map(|index| ("target_step_index", index.into())));
-                fields.extend(step.confidence.map(|confidence| ("confidence", confidence.into())));
-            }
-            Entry::Complete { seal, confidence } => fields.extend([
-                ("confidence", (*confidence).into()),
-                ("duration", seal.header.duration_ms.into()),
-                ("signature", seal.signature.into()),
-                ("status", seal.header.status.into()),
-                ("step_count", seal.header.step_count.into()),
-                ("trace_id", seal.trace_id.into()),
-            ]),
-            Entry::Challenge { by, parent, source } => {
-                fields.extend(sealed("challenge_id", by, source));
-                fields.extend([
-                    ("kind", parent.kind.into()),
-                    ("parent", parent.into()),
-                    ("target_step_index", source.and_then(|source| source.target_step).into()),
-                    ("target_trace", parent.target.id().into()),
-                ]);
-            }
-            Entry::Composition { by, sub_traces, source } => {
-                fields.extend(sealed("composition_id", by, source));
-                fields.push(("sub_traces", Json::array(sub_traces.iter().copied())));
-            }
-            Entry::Query { query_id, agent_id, query_type, data_hash } => fields.extend([
-                ("agent_id", agent_id.into()),
-                ("body_hash", (*data_hash).into()),
-                ("query_id", query_id.into()),
-                ("query_type", (*query_type).into()),
-            ]),
-            Entry::Response { query_id, agent_id, count, results_hash, body_hash } => fields.extend([
-                ("agent_id", agent_id.into()),
-                ("body_hash", (*body_hash).into()),
-                ("count", (*count).into()),
-                ("query_id", query_id.into()),
-                ("results_hash", (*results_hash).into()),
-            ]),
-            Entry::Parent { run, parent } => {
-                fields.extend([("parent", parent.into()), ("trace_id", (&run.run_id).into())]);
-            }
-        }
-        fields
     }
 }

@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD as BASE64;
+
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
@@ -23,6 +26,16 @@ impl<const N: usize> Hex<N> {
         let spelled_right =
             text.len() == 2 * N && text.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'));
         spelled_right.then(|| const_hex::decode_to_array(text).ok().map(Self))?
+    }
+
+    /// Reads padded standard base64, in which proofs and checkpoints are written.
+    pub fn from_base64(text: &str) -> Option<Self> {
+        BASE64.decode(text).ok()?.try_into().ok().map(Self)
+    }
+
+    /// Undoes [`from_base64`](Self::from_base64).
+    pub fn to_base64(self) -> String {
+        BASE64.encode(self.0)
     }
 
     pub(crate) fn random() -> Self {

@@ -13,6 +13,12 @@ use crate::{Error, Result};
 /// An Ed25519 public key.
 pub type PublicKey = Hex<32>;
 
+/// Reads a key that a person gave, in hex of either case. The error names `argument`.
+pub fn parse_key(argument: &str, text: &str) -> Result<PublicKey> {
+    PublicKey::parse(&text.trim().to_ascii_lowercase())
+        .ok_or_else(|| Error::argument(argument, "must be 64 hex digits"))
+}
+
 /// A signature with the key that made it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Signed {
@@ -39,6 +45,32 @@ impl From<Signed> for Json<'_> {
 /// What a trace's signature is over.
 pub fn trace_message(trace_id: Digest) -> String {
     format!("seb-reasoning-trace-v1\n{trace_id}")
+}
+
+/// A change of a log's key, signed by the key given up and by the key taken.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rotation {
+    /// By the key given up.
+    pub old: Signed,
+    /// By the key taken.
+    pub new: Signed,
+}
+
+impl Rotation {
+    pub(crate) fn sign(origin: &str, old: &Signer, new: &Signer) -> Self {
+        let message = key_message(origin, old.public_key(), new.public_key());
+        Self { old: old.sign(message.as_bytes()), new: new.sign(message.as_bytes()) }
+    }
+
+    /// Whether both keys agreed to it, for the log `origin`.
+    pub fn holds_for(&self, origin: &str) -> bool {
+        let message = key_message(origin, self.old.public_key, self.new.public_key);
+        self.old.covers(message.as_bytes()) && self.new.covers(message.as_bytes())
+    }
+}
+
+fn key_message(origin: &str, old: PublicKey, new: PublicKey) -> String {
+    format!("seb-reasoning-key-v1\n{origin}\n{old}\n{new}")
 }
 
 /// A private key.

@@ -7,10 +7,12 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::bundle::Proof;
 use crate::hash::Digest;
+use crate::keys::Rotation;
 use crate::query::QueryType;
 use crate::step::{StepType, TraceLevel};
-use crate::trace::{Parent, Seal};
+use crate::trace::{Header, Parent, RecordedStep, Seal};
 use crate::{Body, Timestamp};
 
 /// One event as it is stored: a leaf in compact form, and the parts that can be taken away.
@@ -32,19 +34,86 @@ pub(crate) struct Run {
     pub agent_id: String,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+impl Run {
+    pub fn of(header: &Header) -> Self {
+        Self { run_id: header.run_id.clone(), agent_id: header.agent_id.clone() }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Entry {
     Start(Box<Start>),
     Step(StepEntry),
-    Complete { seal: Box<Seal>, confidence: Option<f64> },
-    Challenge { by: Box<Sealed>, parent: Parent, source: Option<Source> },
-    Composition { by: Box<Sealed>, sub_traces: Vec<Digest>, source: Option<Source> },
-    Query { query_id: String, agent_id: String, query_type: QueryType, data_hash: Digest },
-    Response { query_id: String, agent_id: String, count: u64, results_hash: Digest, body_hash: Digest },
-    Parent { run: Arc<Run>, parent: Parent },
+    Complete {
+        seal: Box<Seal>,
+        confidence: Option<f64>,
+    },
+    Challenge {
+        by: Box<Sealed>,
+        parent: Parent,
+        source: Option<Source>,
+    },
+    Composition {
+        by: Box<Sealed>,
+        sub_traces: Vec<Digest>,
+        source: Option<Source>,
+    },
+    Query {
+        query_id: String,
+        agent_id: String,
+        query_type: QueryType,
+        data_hash: Digest,
+    },
+    Response {
+        query_id: String,
+        agent_id: String,
+        count: u64,
+        results_hash: Digest,
+        body_hash: Digest,
+    },
+    Parent {
+        run: Arc<Run>,
+        parent: Parent,
+    },
+    Key(Box<Rotation>),
+    Erasure {
+        subject: Subject,
+        first_offset: u64,
+        reason_hash: Digest,
+    },
+    /// An import is one group: this with the query, then its steps, then `Import`.
+    ImportStart {
+        by: Box<Sealed>,
+        query_hash: Option<Digest>,
+        withheld: bool,
+    },
+    ImportStep(Box<ImportedStep>),
+    Import {
+        seal: Box<Seal>,
+        proof: Box<Proof>,
+    },
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+/// What was erased.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Subject {
+    Trace(Box<Sealed>),
+    Query(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ImportedStep {
+    pub by: Sealed,
+    pub index: u32,
+    pub timestamp: Timestamp,
+    pub step_hash: Digest,
+    pub step_type: Option<StepType>,
+    pub level: TraceLevel,
+    /// Whether it came without its body.
+    pub withheld: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Start {
     pub run: Arc<Run>,
     pub competency: String,
@@ -55,7 +124,7 @@ pub(crate) struct Start {
     pub idle_timeout_ms: Option<u64>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct StepEntry {
     pub run: Arc<Run>,
     pub index: u32,
@@ -67,8 +136,8 @@ pub(crate) struct StepEntry {
     pub confidence: Option<f64>,
 }
 
-/// The sealed trace that a CHALLENGE or COMPOSITION follows from.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+/// The sealed trace that a record is about.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Sealed {
     /// Only for a trace from another log.
     pub origin: Option<String>,
@@ -79,7 +148,7 @@ pub(crate) struct Sealed {
 
 /// The step that gave a trace a parent. Events point at its text and hold no copy, so that text
 /// has the step's level and goes when the step is erased.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Source {
     pub offset: u64,
     pub target_step: Option<u32>,
@@ -91,9 +160,15 @@ impl Record {
         let run = match &self.entry {
             Entry::Start(start) => &start.run,
             Entry::Step(StepEntry { run, .. }) | Entry::Parent { run, .. } => run,
-            Entry::Challenge { by, .. } | Entry::Composition { by, .. } => &by.run,
-            Entry::Complete { seal, .. } => return Some((&seal.header.run_id, &seal.header.agent_id)),
-            Entry::Query { .. } | Entry::Response { .. } => return None,
+            Entry::Challenge { by, .. }
+            | Entry::Composition { by, .. }
+            | Entry::ImportStart { by, .. }
+            | Entry::Erasure { subject: Subject::Trace(by), .. } => &by.run,
+            Entry::ImportStep(step) => &step.by.run,
+            Entry::Complete { seal, .. } | Entry::Import { seal, .. } => {
+                return Some((&seal.header.run_id, &seal.header.agent_id));
+            }
+            _ => return None,
         };
         Some((&run.run_id, &run.agent_id))
     }
@@ -101,7 +176,7 @@ impl Record {
     /// The seal, if this record seals a trace.
     pub fn seal(&self) -> Option<&Seal> {
         match &self.entry {
-            Entry::Complete { seal, .. } => Some(seal),
+            Entry::Complete { seal, .. } | Entry::Import { seal, .. } => Some(seal),
             _ => None,
         }
     }
@@ -110,14 +185,41 @@ impl Record {
     pub fn step_type(&self) -> Option<&StepType> {
         match &self.entry {
             Entry::Step(step) => Some(&step.step_type),
+            Entry::ImportStep(step) => step.step_type.as_ref(),
             _ => None,
         }
+    }
+
+    /// The salted hash of its body, if it is of a kind that has one.
+    pub fn body_hash(&self) -> Option<Digest> {
+        match &self.entry {
+            Entry::Start(start) => start.query_hash,
+            Entry::ImportStart { query_hash, .. } => *query_hash,
+            Entry::Step(step) => Some(step.step_hash),
+            Entry::ImportStep(step) => Some(step.step_hash),
+            Entry::Query { data_hash: hash, .. }
+            | Entry::Response { body_hash: hash, .. }
+            | Entry::Erasure { reason_hash: hash, .. } => Some(*hash),
+            _ => None,
+        }
+    }
+
+    /// The step, if this record is one.
+    pub fn into_step(self) -> Option<RecordedStep> {
+        let timestamp = match &self.entry {
+            Entry::Step(_) => self.time,
+            Entry::ImportStep(step) => step.timestamp,
+            _ => return None,
+        };
+        let (step_hash, step_type, level) = (self.body_hash()?, self.step_type().cloned(), self.level());
+        Some(RecordedStep { timestamp, step_hash, step_type, level, symbols: self.symbols, body: self.body })
     }
 
     /// The level of its body and symbols.
     pub fn level(&self) -> TraceLevel {
         match &self.entry {
             Entry::Step(step) => step.level,
+            Entry::ImportStep(step) => step.level,
             _ => TraceLevel::default(),
         }
     }

@@ -245,6 +245,11 @@ pub struct Trace {
 }
 
 impl Trace {
+    pub(crate) fn sealed(seal: Seal, query: Option<Body>, steps: Vec<RecordedStep>) -> Self {
+        let Header { origin, run_id, agent_id, competency, created_at, parents, .. } = seal.header.clone();
+        Self { origin, run_id, agent_id, competency, created_at, query, parents, steps, seal: Some(seal) }
+    }
+
     /// The trace id, or the run id while it is open.
     pub fn id(&self) -> String {
         self.seal.as_ref().map_or_else(|| self.run_id.clone(), |seal| seal.trace_id.to_string())

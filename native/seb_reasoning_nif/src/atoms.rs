@@ -34,12 +34,14 @@ vocabulary! {
     trace_id trace_level agent body_hash challenge_id competency composition_id confidence count counter_evidence
     duration idle_timeout implicit kind parent parents public_key query query_data query_hash query_id query_type
     responding_agent results results_hash rule signature source_offset status step_count sub_traces
-    target_step_index target_trace value
+    target_step_index target_trace value old_key new_key first_offset trace_origin reason step_time withheld proof
+    checkpoint index leaf
     // Traces, errors and statistics.
     created_at duration_ms sequence_no step_times steps symbols argument candidates column data_dir file id limit
     line message next_index path failure indexed_offset next_offset open_traces queued_bytes segments
-    subscriptions synced_offset
+    subscriptions synced_offset size trusted
     // Values.
     step trace_start trace_complete challenge composition response summary open completed abandoned extends
-    challenges rebuts composes comments symbol time_range ancestors descendants standing
+    challenges rebuts composes comments symbol time_range ancestors descendants standing key erasure import
+    import_start import_step
 }

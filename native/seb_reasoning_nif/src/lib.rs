@@ -19,6 +19,7 @@ use seb_reasoning::subscription::SubscriptionId;
 use seb_reasoning::{Error, Store};
 
 use reader::Reader;
+use request::Answer;
 use sink::Address;
 
 #[rustler::nif]
@@ -70,7 +71,8 @@ fn serve<'a>(request: Term<'a>, reference: Term<'a>, waited_ms: u64, effort: Eff
     let reader = Reader::new(effort, store.as_ref().map(|store| *store.limits()).unwrap_or_default());
     let reply = match &store {
         Some(store) => serve_with(store, &reader, request, reference, waited_ms),
-        None => request::answer(None, &reader, request).map(|result| (atoms::done(), result).encode(env)),
+        None => request::answer(None, &reader, request, reference)
+            .map(|(Answer::Now(result) | Answer::WhenWoken(result))| (atoms::done(), result).encode(env)),
     };
     if effort == Effort::Quick {
         rustler::schedule::consume_timeslice(env, reader.percent_of_timeslice());
@@ -92,9 +94,10 @@ fn serve_with<'a>(
 ) -> Result<Term<'a>, Error> {
     let (env, wake) = (request.get_env(), || Address::of_caller(reference).wake());
     let known = match store
-        .without_waiting(reader.effort, |store| request::answer(Some(store), reader, request))
+        .without_waiting(reader.effort, |store| request::answer(Some(store), reader, request, reference))
     {
-        Ok((result, owed)) => {
+        Ok((Answer::WhenWoken(result), _)) => return Ok((atoms::wait(), result).encode(env)),
+        Ok((Answer::Now(result), owed)) => {
             let known =
                 if owed > store.synced_offset() { store.when_synced(owed, wake()) } else { Some(Ok(())) };
             return Ok((if known.transpose()?.is_some() { atoms::done() } else { atoms::wait() }, result)

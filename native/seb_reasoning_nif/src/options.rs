@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use rustler::{Decoder, MapIterator, Term};
-use seb_reasoning::keys::PublicKey;
+use seb_reasoning::keys::{PublicKey, parse_key};
 use seb_reasoning::subscription::Flow;
 use seb_reasoning::{
     Config, Error, Page, Query, QueryType, Result, StartOptions, StepType, SubscribeOptions, Timestamp,
@@ -157,20 +157,22 @@ pub fn subscribe(reader: &Reader, mode: Term, map: Term) -> Result<(SubscribeOpt
     options.finish((subscribe, batch))
 }
 
+pub fn keys(reader: &Reader, what: &'static str, list: Term) -> Result<Vec<PublicKey>> {
+    reader
+        .list(what, list, |key| parse_key("each of trusted_keys", &reader.text("each of trusted_keys", key)?))
+}
+
 /// Also gives the names of the settings that mean nothing.
 pub fn config(reader: &Reader, map: Term) -> Result<(Config, Vec<String>)> {
     let (mut options, text) = (Options::new(reader, map)?, |what, term| reader.string(what, term));
     let path = |what, term| Ok(PathBuf::from(OsStr::from_bytes(&reader.bytes(what, term)?)));
-    let key = |term| {
-        let hex = text("each of trusted_keys", term)?.to_ascii_lowercase();
-        PublicKey::parse(&hex).ok_or_else(|| Error::argument("each of trusted_keys", "must be 64 hex digits"))
-    };
+
     let mut config = Config::new(options.take("data_dir", path)?.unwrap_or_default());
     config.origin = options.take("origin", text)?;
     config.signing_key_file = options.take("signing_key_file", path)?;
     config.default_agent = options.take("default_agent", text)?.unwrap_or(config.default_agent);
     config.trusted_keys =
-        options.take("trusted_keys", |what, term| reader.list(what, term, key))?.unwrap_or_default();
+        options.take("trusted_keys", |what, term| keys(reader, what, term))?.unwrap_or_default();
     for (name, time) in
         [("idle_timeout", &mut config.idle_timeout), ("queue_timeout", &mut config.queue_timeout)]
     {

@@ -2,23 +2,41 @@
 
 use rustler::types::tuple::get_tuple;
 use rustler::{Encoder, LocalPid, Term};
+use seb_reasoning::checkpoint::Note;
+use seb_reasoning::keys::Signer;
 use seb_reasoning::store::Retry;
 use seb_reasoning::subscription::SubscriptionId;
-use seb_reasoning::{Digest, Error, Json, Limits, Partition, Result, Store, event, graph};
+use seb_reasoning::{Bundle, Digest, Error, Json, Limits, Partition, Result, Store, event, graph};
 
 use crate::options::{self, count, optional, pair, word};
 use crate::reader::Reader;
 use crate::sink::{Address, Subscriber};
 use crate::{atoms, writer};
 
-/// Answers `{Name, Argument...}` with what the facade returns.
-pub fn answer<'a>(store: Option<&Store>, reader: &Reader, request: Term<'a>) -> Result<Term<'a>> {
+/// What the facade returns.
+pub enum Answer<'a> {
+    Now(Term<'a>),
+    /// Unless the message that the caller is sent says otherwise.
+    WhenWoken(Term<'a>),
+}
+
+/// Answers `{Name, Argument...}`. `reference` tags a message to the caller.
+pub fn answer<'a>(
+    store: Option<&Store>,
+    reader: &Reader,
+    request: Term<'a>,
+    reference: Term<'a>,
+) -> Result<Answer<'a>> {
     let parts = get_tuple(request).unwrap_or_default();
     let (name, arguments) = parts.split_first().ok_or_else(unknown)?;
     let call = Call { reader, request, name: &name.atom_to_string().unwrap_or_default(), arguments };
-    match call.without_store()? {
-        Some(result) => Ok(result),
-        None => call.on(store.ok_or(Error::NotStarted)?),
+    if let Some(result) = call.without_store(store)? {
+        return Ok(Answer::Now(result));
+    }
+    let store = store.ok_or(Error::NotStarted)?;
+    match call.in_background(store, reference)? {
+        Some(result) => Ok(Answer::WhenWoken(result)),
+        None => call.on(store).map(Answer::Now),
     }
 }
 
@@ -30,7 +48,7 @@ struct Call<'c, 'a> {
 }
 
 impl<'a> Call<'_, 'a> {
-    fn without_store(&self) -> Result<Option<Term<'a>>> {
+    fn without_store(&self, store: Option<&Store>) -> Result<Option<Term<'a>>> {
         let (reader, env) = (self.reader, self.request.get_env());
         let deepest = Limits::CEILING.max_depth;
         let any_size = Limits { max_step_bytes: Limits::MAX_CALL_BYTES, ..reader.limits };
@@ -61,7 +79,35 @@ impl<'a> Call<'_, 'a> {
                 event::check_event(&value)?;
                 self.ok(writer::structure(env, &value))
             }
+            ("verify", &[text, trusted_keys]) => {
+                let bundle = Bundle::parse(&reader.json_text("the bundle", text)?)?;
+                let verified = match store {
+                    Some(store) => store.verify(&bundle),
+                    None => bundle.verify(&options::keys(reader, "trusted_keys", trusted_keys)?),
+                };
+                self.ok(writer::structure(env, &verified?.to_json()))
+            }
             ("find_cycle", &[edges]) => self.ok(self.find_cycle(edges)?),
+            _ => return Ok(None),
+        }))
+    }
+
+    fn in_background(&self, store: &Store, reference: Term) -> Result<Option<Term<'a>>> {
+        let (reader, wake) = (self.reader, || Address::of_caller(reference).wake());
+        Ok(Some(match (self.name, self.arguments) {
+            ("erase", &[id, reason]) => {
+                store.begin_erase(
+                    &reader.text("the id", id)?,
+                    &reader.prose("the reason", reason)?,
+                    wake(),
+                )?;
+                atoms::ok().encode(self.request.get_env())
+            }
+            ("rotate_key", &[]) => {
+                let new = Signer::generate();
+                store.begin_rotation(new.clone(), wake())?;
+                self.ok(new.public_key().to_string())
+            }
             _ => return Ok(None),
         }))
     }
@@ -126,6 +172,16 @@ impl<'a> Call<'_, 'a> {
             }
             ("public_key", &[]) => Ok(self.ok(store.public_key()?.to_string())),
             ("checkpoint", &[]) => Ok(self.ok(store.checkpoint()?)),
+            ("consistency", &[old, new]) => {
+                let note = |what, term| Note::parse_saved(&reader.bytes(what, term)?);
+                let proof = store
+                    .consistency(&note("the old checkpoint", old)?, &note("the new checkpoint", new)?)?;
+                Ok(self.ok(proof.into_iter().map(Digest::to_base64).collect::<Vec<_>>()))
+            }
+            ("import", &[text]) => {
+                room()?;
+                store.import(&Bundle::parse(&reader.json_text("the bundle", text)?)?).map(sealed)
+            }
             ("stats", &[]) => Ok(writer::structure(env, &store.stats())),
             ("subscribe", &[number, partition, mode, map, pid, reference, pacer]) => {
                 let local = |pid: Term| {

@@ -3,15 +3,21 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use redb::{ConcurrencyMode, Database, ReadOnlyTable, ReadableDatabase, ReadableTable, TableDefinition};
+use redb::backends::InMemoryBackend;
+use redb::{
+    ConcurrencyMode, Database, ReadOnlyDatabase, ReadOnlyTable, ReadableDatabase, ReadableTable, Table,
+    TableDefinition,
+};
 use serde::{Deserialize, Serialize};
 
+use super::backend::Backend;
 use super::{Key, Overlay, schema};
-use crate::disk::Disk;
+use crate::disk::{Disk, draft_of};
 use crate::hash::Digest;
 use crate::{Error, Result};
 
 type Bytes = &'static [u8];
+type Outcome = Result<(), Box<dyn std::error::Error>>;
 const TABLE: TableDefinition<Bytes, Bytes> = TableDefinition::new("index");
 const HEAD_KEY: &[u8] = b"H";
 const CACHE_BYTES: usize = 32 << 20;
@@ -24,37 +30,88 @@ pub struct Head {
     pub last_leaf: Option<Digest>,
 }
 
+#[derive(Clone)]
+enum Handle {
+    Writer(Arc<Database>),
+    /// Beside the writer of another process.
+    Reader(Arc<ReadOnlyDatabase>),
+}
+
 /// The file as it was at one commit.
 pub struct Snapshot {
     // Declared first, so that it is dropped before the database is.
     table: ReadOnlyTable<Bytes, Bytes>,
-    database: Arc<Database>,
+    handle: Handle,
     path: PathBuf,
     pub head: Head,
 }
 
 impl Snapshot {
     /// Opens the file after checking every page. Any error means that it has to be rebuilt.
-    pub fn open(path: &Path) -> Result<Self> {
-        let database =
-            builder().set_check_integrity_on_open(true).open(path).map_err(failed("open", path))?;
-        Self::latest(Arc::new(database), path)
+    pub fn open(disk: &Disk, path: &Path) -> Result<Self> {
+        let backend = Backend::new(disk, disk.open(path, true)?);
+        let database = builder().set_check_integrity_on_open(true).create_with_backend(backend);
+        Self::latest(Handle::Writer(Arc::new(database.map_err(failed("open", path))?)), path)
+    }
+
+    /// Likewise, without changing it or keeping a writer out.
+    pub fn open_read_only(path: &Path) -> Result<Self> {
+        let database = builder().set_check_integrity_on_open(true).open_read_only(path);
+        Self::latest(Handle::Reader(Arc::new(database.map_err(failed("open", path))?)), path)
     }
 
     /// An empty index, in place of any that is there.
     pub fn create(disk: &Disk, path: &Path) -> Result<Self> {
         disk.remove(path)?;
-        // Made here, so that it is for the owner alone.
-        disk.create(path)?;
-        let database = builder().create(path).map_err(failed("create", path))?;
-        write(&database, &[], Head::default()).map_err(failed("write", path))?;
-        Self::latest(Arc::new(database), path)
+        Self::empty(builder().create_with_backend(Backend::new(disk, disk.create(path)?)), path)
     }
 
-    /// Writes an overlay durably, and returns the file as it then is.
-    pub fn commit(&self, overlay: &Overlay, tiles: &Overlay, head: Head) -> Result<Self> {
-        write(&self.database, &[overlay, tiles], head).map_err(failed("write", &self.path))?;
-        Self::latest(Arc::clone(&self.database), &self.path)
+    /// An empty index for a reader who cannot use the file at `path`.
+    pub fn in_memory(path: &Path) -> Result<Self> {
+        Self::empty(
+            Database::builder().set_cache_size(CACHE_BYTES).create_with_backend(InMemoryBackend::new()),
+            path,
+        )
+    }
+
+    pub fn is_writable(&self) -> bool {
+        matches!(self.handle, Handle::Writer(_))
+    }
+
+    /// Writes overlays durably, and returns the file as it then is.
+    pub fn commit(&self, overlays: &[&Overlay], head: Head) -> Result<Self> {
+        self.write(head, |table| {
+            for overlay in overlays {
+                for key in &overlay.removed {
+                    table.remove(&key[..])?;
+                }
+                for (key, value) in &overlay.entries {
+                    table.insert(&key[..], &value.bytes[..])?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Replaces the file by a copy with the values that `keep` gives. Removing entries in place
+    /// would leave their bytes in free pages.
+    pub fn filtered(
+        &self,
+        disk: &Disk,
+        keep: impl Fn(&[u8], &[u8]) -> Result<Option<Vec<u8>>>,
+    ) -> Result<Self> {
+        let draft = draft_of(&self.path);
+        let copy = Self::create(disk, &draft)?.write(self.head, |table| {
+            for entry in self.table.iter()? {
+                let (key, value) = entry?;
+                if let Some(value) = keep(key.value(), value.value())? {
+                    table.insert(key.value(), &value[..])?;
+                }
+            }
+            Ok(())
+        })?;
+        disk.rename(&draft, &self.path)?;
+        Ok(Self { path: self.path.clone(), ..copy })
     }
 
     pub fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
@@ -74,10 +131,27 @@ impl Snapshot {
         Ok(found)
     }
 
-    fn latest(database: Arc<Database>, path: &Path) -> Result<Self> {
-        let read = database.begin_read().map_err(failed("read", path))?;
-        let table = read.open_table(TABLE).map_err(failed("read", path))?;
-        let mut snapshot = Self { table, database, path: path.to_owned(), head: Head::default() };
+    fn empty(database: Result<Database, redb::DatabaseError>, path: &Path) -> Result<Self> {
+        let database = Arc::new(database.map_err(failed("create", path))?);
+        write(&database, Head::default(), |_| Ok(())).map_err(failed("write", path))?;
+        Self::latest(Handle::Writer(database), path)
+    }
+
+    fn write(&self, head: Head, change: impl FnOnce(&mut Table<Bytes, Bytes>) -> Outcome) -> Result<Self> {
+        let Handle::Writer(database) = &self.handle else {
+            return Err(Error::internal("writing another's index"));
+        };
+        write(database, head, change).map_err(failed("write", &self.path))?;
+        Self::latest(self.handle.clone(), &self.path)
+    }
+
+    fn latest(handle: Handle, path: &Path) -> Result<Self> {
+        let read = match &handle {
+            Handle::Writer(database) => database.begin_read(),
+            Handle::Reader(database) => database.begin_read(),
+        };
+        let table = read.map_err(failed("read", path))?.open_table(TABLE).map_err(failed("read", path))?;
+        let mut snapshot = Self { table, handle, path: path.to_owned(), head: Head::default() };
         match super::decode(&snapshot.get(HEAD_KEY)?.unwrap_or_default()) {
             Ok((schema::VERSION, head)) => snapshot.head = head,
             _ => return Err(failed("use", path)("it is from another release")),
@@ -92,17 +166,14 @@ fn builder() -> redb::Builder {
     builder
 }
 
-fn write(database: &Database, overlays: &[&Overlay], head: Head) -> Result<(), Box<dyn std::error::Error>> {
+fn write(
+    database: &Database,
+    head: Head,
+    change: impl FnOnce(&mut Table<Bytes, Bytes>) -> Outcome,
+) -> Outcome {
     let transaction = database.begin_write()?;
     let mut table = transaction.open_table(TABLE)?;
-    for overlay in overlays {
-        for key in &overlay.removed {
-            table.remove(&key[..])?;
-        }
-        for (key, value) in &overlay.entries {
-            table.insert(&key[..], &value.bytes[..])?;
-        }
-    }
+    change(&mut table)?;
     table.insert(HEAD_KEY, &postcard::to_stdvec(&(schema::VERSION, head))?[..])?;
     drop(table);
     Ok(transaction.commit()?)

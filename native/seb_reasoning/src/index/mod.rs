@@ -3,6 +3,7 @@
 //! New entries go into an overlay in memory, which is frozen and then written to redb in one
 //! transaction. A lookup tries the live overlay, the frozen one, then the file.
 
+mod backend;
 mod file;
 pub mod schema;
 
@@ -105,4 +106,9 @@ pub fn decode_all<T: DeserializeOwned>(mut bytes: &[u8]) -> Result<Vec<T>> {
         bytes = rest;
     }
     Ok(items)
+}
+
+/// Undoes [`decode_all`].
+pub fn encode_all(items: &[impl Serialize]) -> Result<Vec<u8>> {
+    items.iter().try_fold(Vec::new(), |bytes, item| postcard::to_extend(item, bytes)).map_err(Error::internal)
 }

@@ -6,7 +6,12 @@
 //! S node chunk                step offsets        each full chunk; the rest are in the row
 //! I trace_id                  node
 //! R run_id FF origin?         node                no origin for this log's own
-//! N agent_id FF origin?       sequence number     the last one given
+//! N agent_id FF               sequence number     the last one given
+//! Z agent_id FF origin number ()                  a number that an imported trace has
+//! Q query_id                  offset
+//! K offset                    (offset, key)       a key that the log took
+//! X first_offset              ()                  a trace or query that is erased
+//! E first_offset              first_offset        one whose erasure is not finished
 //! C hash(parent) node kind    ()                  an edge, from the parent's side
 //! P term from_offset          Posting*            in the order of sealing
 //! M tile                      Merkle nodes that the tile completes
@@ -19,9 +24,9 @@ use serde::{Deserialize, Serialize};
 use super::Key;
 use crate::Timestamp;
 use crate::hash::Digest;
-use crate::record::Run;
+use crate::record::{Run, Sealed};
 use crate::step::{StepType, TraceLevel};
-use crate::trace::{Parent, ParentKind, Status, Target};
+use crate::trace::{Header, Parent, ParentKind, Status, Target};
 
 pub const VERSION: u32 = 1;
 
@@ -66,6 +71,12 @@ impl Row {
     /// The trace id, or the run id while it is open.
     pub fn id(&self) -> String {
         self.sealed.map_or_else(|| self.run.run_id.clone(), |sealed| sealed.trace_id.to_string())
+    }
+
+    /// What a record says of it, if it is sealed.
+    pub fn names(&self) -> Option<Sealed> {
+        let SealedRow { trace_id, status, .. } = self.sealed?;
+        Some(Sealed { origin: self.origin.clone(), run: Arc::clone(&self.run), trace_id, status })
     }
 
     /// Its place in the results of a query.
@@ -144,7 +155,10 @@ impl Term {
 }
 
 pub const TIMES: &[u8] = b"Pt";
+pub const SYMBOLS: &[u8] = b"Ps";
 pub const OPEN: &[u8] = b"O";
+pub const KEYS: &[u8] = b"K";
+pub const ERASING: &[u8] = b"E";
 
 pub fn row(node: Node) -> Key {
     numbered(b"T", node)
@@ -152,6 +166,29 @@ pub fn row(node: Node) -> Key {
 
 pub fn open(node: Node) -> Key {
     numbered(OPEN, node)
+}
+
+pub fn key(offset: u64) -> Key {
+    numbered(KEYS, offset)
+}
+
+pub fn erased(first_offset: u64) -> Key {
+    numbered(b"X", first_offset)
+}
+
+pub fn erasing(first_offset: u64) -> Key {
+    numbered(ERASING, first_offset)
+}
+
+pub fn query(query_id: &str) -> Key {
+    [b"Q", query_id.as_bytes()].concat()
+}
+
+pub fn imported(header: &Header) -> Key {
+    numbered(
+        &[b"Z", header.agent_id.as_bytes(), &[END], header.origin.as_bytes()].concat(),
+        header.sequence_no,
+    )
 }
 
 pub fn tile(tile: u64) -> Key {
@@ -166,9 +203,14 @@ pub fn trace_id(bytes: &[u8]) -> Key {
     [b"I", bytes].concat()
 }
 
+/// The prefix of the keys of the run ids that begin with `start`.
+pub fn runs_from(start: &str) -> Key {
+    [b"R", start.as_bytes()].concat()
+}
+
 /// With no origin, this is also the prefix of the keys of every origin.
 pub fn run(run_id: &str, origin: Option<&str>) -> Key {
-    [b"R", run_id.as_bytes(), &[END], origin.unwrap_or_default().as_bytes()].concat()
+    [&runs_from(run_id), &[END][..], origin.unwrap_or_default().as_bytes()].concat()
 }
 
 pub fn sequence(agent_id: &str) -> Key {

@@ -7,6 +7,8 @@ mod write;
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
+pub use parse::Document;
+pub(crate) use parse::fault;
 pub use tagged::Meaning;
 
 use crate::error::Quoted;

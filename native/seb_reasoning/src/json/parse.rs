@@ -4,7 +4,8 @@
 use std::borrow::Cow;
 
 use super::{Json, Object};
-use crate::error::Path;
+use crate::error::{Path, Segment};
+use crate::file::FileError;
 use crate::{Error, Result};
 
 /// Every double is identified by this many significant digits.
@@ -22,6 +23,43 @@ impl<'a> Json<'a> {
             None => Ok(value),
             Some(_) => Err(parser.expected("the end of the text")),
         }
+    }
+}
+
+/// Where one value of a file begins.
+#[derive(Debug, Clone, Copy)]
+pub struct Document<'a> {
+    text: &'a str,
+    start: usize,
+    max_depth: usize,
+}
+
+impl<'a> Document<'a> {
+    /// The values of a file, one after another: JSON, JSON Lines, or pretty-printed values joined
+    /// together. Nothing follows an error.
+    pub fn all_in(
+        text: &'a str,
+        max_depth: usize,
+    ) -> impl Iterator<Item = Result<(Self, Json<'a>), FileError>> {
+        let mut parser = Parser { text, at: 0, max_depth };
+        std::iter::from_fn(move || {
+            // Files that were joined keep their byte order marks.
+            while parser.peek().is_some() && parser.eat("\u{feff}") {}
+            parser.peek()?;
+            let document = Self { text, start: parser.at, max_depth };
+            Some(parser.value(max_depth).map(|value| (document, value)).map_err(|error| {
+                parser.at = text.len();
+                document.locate(error)
+            }))
+        })
+    }
+
+    /// The line of the value at `path`, or of the nearest one around it.
+    pub(crate) fn line_of(&self, path: &[Segment]) -> usize {
+        let mut parser = Parser { text: self.text, at: self.start, max_depth: self.max_depth };
+        let entered = path.iter().map_while(|segment| parser.enter(segment));
+        let at = entered.last().unwrap_or(self.start);
+        memchr::memchr_iter(b'\n', &self.text.as_bytes()[..at]).count() + 1
     }
 }
 
@@ -69,6 +107,25 @@ impl<'a> Parser<'a> {
             members.push((key, value));
         }
         Object::new(members).map(Json::Object).map_err(|problem| self.fault_at(start, problem))
+    }
+
+    /// Moves to an item of the array or object that begins here.
+    fn enter(&mut self, wanted: &Segment) -> Option<usize> {
+        let closing = match self.peek()? {
+            b'{' => b'}',
+            b'[' => b']',
+            _ => return None,
+        };
+        let mut position = 0;
+        while self.next_item(position == 0, closing).ok()? {
+            let found = if closing == b'}' { Segment::from(&*self.key().ok()?) } else { position.into() };
+            if found == *wanted {
+                return self.peek().map(|_| self.at);
+            }
+            self.value(self.max_depth).ok()?;
+            position += 1;
+        }
+        None
     }
 
     /// Passes the opening bracket or a comma, and says whether an item follows.
@@ -186,7 +243,7 @@ impl<'a> Parser<'a> {
     }
 }
 
-fn fault(text: &[u8], at: usize, problem: impl Into<String>) -> Error {
+pub(crate) fn fault(text: &[u8], at: usize, problem: impl Into<String>) -> Error {
     let before = text.get(..at).unwrap_or(text);
     let line_start = memchr::memrchr(b'\n', before).map_or(0, |newline| newline + 1);
     Error::InvalidJson {

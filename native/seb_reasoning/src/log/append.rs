@@ -72,12 +72,8 @@ impl Appender {
         self.write_buffer()?;
         self.segment.file.sync()?;
         self.unmarked = true;
-        let next_offset = self.segment.next_offset() + records.len() as u64;
-        self.synced_file
-            .write(0, &Synced { base: self.segment.header.base, len: self.len, next_offset }.encode())?;
-        let mut published = self.segment.bounds.write();
-        published.pop();
-        published.extend(bounds);
+        self.tell_readers(self.segment.next_offset() + records.len() as u64)?;
+        self.segment.extend(bounds);
         Ok(())
     }
 
@@ -94,7 +90,7 @@ impl Appender {
         self.segment = Arc::new(create_segment(&log.disk, &log.dir, next_offset)?);
         (self.len, self.unmarked) = (HEADER_LEN as u64, false);
         log.activate(Arc::clone(&self.segment));
-        Ok(())
+        self.tell_readers(next_offset)
     }
 
     /// Marks the last batch as synced, so that later damage to it is not taken for a torn write.
@@ -105,6 +101,11 @@ impl Appender {
             self.segment.file.sync()?;
         }
         Ok(())
+    }
+
+    fn tell_readers(&self, next_offset: u64) -> Result<()> {
+        self.synced_file
+            .write(0, &Synced { base: self.segment.header.base, len: self.len, next_offset }.encode())
     }
 
     fn position(&self) -> Result<u32> {

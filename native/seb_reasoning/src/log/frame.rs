@@ -32,6 +32,13 @@ pub(crate) enum Parts {
     All,
 }
 
+/// What to take out of a record.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Strip {
+    Nothing,
+    BodyAndSymbols,
+}
+
 #[derive(Debug, Clone, Copy)]
 pub struct Header {
     pub base: u64,
@@ -138,12 +145,34 @@ pub fn encode_record(record: &Record, out: &mut Vec<u8>) -> Result<()> {
         out.extend_from_slice(&crc.to_le_bytes());
     }
     let lengths = [leaf_end - start - HEAD_LEN, front_end - leaf_end, out.len() - front_end];
-    let front = &mut out[start..front_end];
-    front[0] = if record.ends_group { b'R' } else { b'r' };
+    fill_head(&mut out[start..front_end], record.offset, record.ends_group, lengths)
+}
+
+/// Copies the record that `bytes` begin with, less what is stripped. Returns whether that was anything.
+pub fn copy_record(offset: u64, bytes: &[u8], strip: Strip, out: &mut Vec<u8>) -> Result<bool> {
+    let (start, head) = (out.len(), Head::check(offset, bytes));
+    match (head, strip) {
+        (Ok(head), Strip::BodyAndSymbols) => {
+            out.extend_from_slice(&bytes[..HEAD_LEN + head.leaf_len]);
+            fill_head(&mut out[start..], offset, head.ends_group, [head.leaf_len, 0, 0])?;
+            Ok(head.symbols_len + head.body_len > 0)
+        }
+        // Damage is kept as it is, for a check to find.
+        _ => {
+            out.extend_from_slice(
+                head.ok().and_then(|head| bytes.get(..head.len(Parts::All))).unwrap_or(bytes),
+            );
+            Ok(false)
+        }
+    }
+}
+
+fn fill_head(front: &mut [u8], offset: u64, ends_group: bool, lengths: [usize; 3]) -> Result<()> {
+    front[0] = if ends_group { b'R' } else { b'r' };
     for (field, len) in front[1..13].chunks_exact_mut(4).zip(lengths) {
         field.copy_from_slice(&u32::try_from(len).map_err(Error::internal)?.to_le_bytes());
     }
-    let crc = checksum(record.offset, &[&front[..13], &front[HEAD_LEN..]]);
+    let crc = checksum(offset, &[&front[..13], &front[HEAD_LEN..]]);
     front[13..HEAD_LEN].copy_from_slice(&crc.to_le_bytes());
     Ok(())
 }

@@ -1,8 +1,11 @@
 //! The log: segment files of records, read by offset. It is the only truth; all else is derived.
 
 mod append;
+mod audit;
+mod follow;
 mod frame;
 mod recover;
+mod rewrite;
 mod scan;
 mod segment;
 mod synced;
@@ -16,7 +19,8 @@ use lru::LruCache;
 use parking_lot::Mutex;
 
 pub(crate) use append::Appender;
-pub(crate) use frame::Parts;
+pub(crate) use audit::{Finding, audit};
+pub(crate) use frame::{Parts, Strip};
 use segment::Segment;
 
 use crate::disk::Disk;
@@ -115,13 +119,17 @@ impl Log {
         let (base, Some(end)) = segments.span_of(offset) else {
             return Ok((Arc::clone(&segments.active), u64::MAX));
         };
-        if let Some(segment) = segments.open.get(&base) {
-            return Ok((Arc::clone(segment), end));
-        }
+        let cached = segments.open.get(&base).cloned();
         drop(segments);
+        // A file that was replaced may hold bodies that are erased.
+        if let Some(segment) = cached.filter(|segment| !segment.file.is_unlinked()) {
+            return Ok((segment, end));
+        }
         let segment =
             Segment::open_full(self.disk.open(&segment::path_of(&self.dir, base), false)?, base, end - base)?;
-        Ok((Arc::clone(self.segments.lock().open.get_or_insert(base, || Arc::new(segment))), end))
+        let segment = Arc::new(segment);
+        self.segments.lock().open.put(base, Arc::clone(&segment));
+        Ok((segment, end))
     }
 }
 

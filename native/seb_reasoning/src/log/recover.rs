@@ -58,6 +58,17 @@ pub(super) fn list_whole(dir: &Path) -> Result<Vec<u64>> {
     })
 }
 
+/// The segments that a reader can open: a writer may be making one more.
+pub(super) fn list_born(disk: &Disk, dir: &Path) -> Result<Vec<u64>> {
+    let mut bases = list_whole(dir)?;
+    while let [_, .., last] = bases[..]
+        && is_unborn(&disk.open(&segment::path_of(dir, last), false)?, last)?
+    {
+        bases.pop();
+    }
+    Ok(bases)
+}
+
 impl Log {
     /// Makes the first segment of a new log.
     pub fn create(disk: &Disk, dir: &Path) -> Result<()> {
@@ -110,6 +121,7 @@ impl Log {
         if log.durable() < synced.next_offset {
             notices.push(Notice::EventsLost { found: log.durable(), synced: synced.next_offset });
         }
+        log.remove_drafts()?;
         let appender = Appender::new(&log)?;
         Ok((log, appender))
     }

@@ -16,11 +16,22 @@ pub struct Scan {
 impl Scan {
     /// `synced_len` bytes are known to have been synced. Past them, a bad body ends the walk.
     pub fn of(segment: &[u8], header: Header, synced_len: usize) -> Self {
-        let segment = &segment[..segment.len().min(u32::MAX as usize)];
+        Self::of_part(
+            segment.get(HEADER_LEN..).unwrap_or_default(),
+            HEADER_LEN,
+            header.base,
+            header,
+            synced_len,
+        )
+    }
+
+    /// Likewise for the part of a segment that begins at the position `start`, with `first_offset`.
+    pub fn of_part(part: &[u8], start: usize, first_offset: u64, header: Header, synced_len: usize) -> Self {
+        let part = &part[..part.len().min(u32::MAX as usize - start)];
         let mut scan = Self { bounds: Vec::new(), damaged_bodies: Vec::new(), stop: None };
-        let (mut at, mut whole_records, mut whole_end) = (HEADER_LEN, 0, HEADER_LEN);
-        while at < segment.len() {
-            let (rest, offset) = (&segment[at..], header.base.saturating_add(scan.bounds.len() as u64));
+        let (mut at, mut whole_records, mut whole_end) = (start, 0, start);
+        while at < start + part.len() {
+            let (rest, offset) = (&part[at - start..], first_offset.saturating_add(scan.bounds.len() as u64));
             let ends_group = if header.marked_offset(rest) == Some(offset) {
                 at += MARK_LEN;
                 whole_records == scan.bounds.len()

@@ -72,6 +72,13 @@ impl Segment {
         self.header.base + self.bounds.read().len().saturating_sub(1) as u64
     }
 
+    /// Adds the bounds of records that were synced.
+    pub fn extend(&self, more: Vec<u32>) {
+        let mut bounds = self.bounds.write();
+        bounds.pop();
+        bounds.extend(more);
+    }
+
     /// Reads from `from` on: at least one record, then as many as `most` and `max_bytes` allow.
     /// A damaged record is an error only when it comes first, so that all before it is read.
     pub fn read(&self, from: u64, most: usize, max_bytes: usize, parts: Parts) -> Result<Vec<Record>> {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
-use super::Store;
 use super::view::View;
 use super::waiters::{Wake, block_on};
+use super::{Shared, Store};
 use crate::{Error, Result};
 
 /// What a call made [`without_waiting`](Store::without_waiting) may do on its thread.
@@ -74,11 +74,7 @@ impl Store {
 
     /// Likewise for room in the queue, which the caller has wanted `since` then.
     pub fn when_room(&self, since: Instant, wake: Wake) -> Option<Result<()>> {
-        let timeout = self.shared.config.queue_timeout;
-        if since.elapsed() >= timeout {
-            return Some(Err(Error::Overloaded { waited_ms: timeout.as_millis() as u64 }));
-        }
-        self.shared.waiters.for_room(since, wake)
+        self.shared.when_room(since, wake)
     }
 
     /// Likewise for the error that ends all writing: a failure, or `NotStarted` on closing.
@@ -92,27 +88,45 @@ impl Store {
     }
 
     pub(super) fn call<T>(&self, ack: Ack, attempt: impl Fn(View) -> Result<T>) -> Result<T> {
+        let Some(deferral) = &self.deferral else { return self.shared.call(ack, attempt) };
         let needs = Cell::new(0);
-        let owed = || if ack == Ack::Synced { needs.get() } else { 0 };
-        if let Some(deferral) = &self.deferral {
-            let result = attempt(View { effort: deferral.effort, ..self.shared.view(&needs) })?;
-            deferral.owed.fetch_max(owed(), Relaxed);
-            return Ok(result);
-        }
-        let mut since = None;
+        let result = attempt(View { effort: deferral.effort, ..self.shared.view(&needs) })?;
+        deferral.owed.fetch_max(ack.owed(&needs), Relaxed);
+        Ok(result)
+    }
+}
+
+impl Ack {
+    fn owed(self, needs: &Cell<u64>) -> u64 {
+        if self == Self::Synced { needs.get() } else { 0 }
+    }
+}
+
+impl Shared {
+    /// Makes a call, and parks this thread for as long as that needs.
+    pub(super) fn call<T>(&self, ack: Ack, attempt: impl Fn(View) -> Result<T>) -> Result<T> {
+        let (needs, mut since) = (Cell::new(0), None);
         loop {
-            match attempt(self.shared.view(&needs)) {
+            match attempt(self.view(&needs)) {
                 Err(Error::Retry(Retry::WhenRoom)) => {
                     block_on(|wake| self.when_room(*since.get_or_insert_with(Instant::now), wake))?;
                 }
                 Err(Error::Retry(Retry::WhenSynced(offset))) => {
                     block_on(|wake| self.when_synced(offset, wake))?
                 }
-                Ok(result) if owed() > self.synced_offset() => {
-                    return block_on(|wake| self.when_synced(owed(), wake)).map(|()| result);
+                Ok(result) if ack.owed(&needs) > self.log.durable() => {
+                    return block_on(|wake| self.when_synced(needs.get(), wake)).map(|()| result);
                 }
                 outcome => return outcome,
             }
         }
+    }
+
+    fn when_room(&self, since: Instant, wake: Wake) -> Option<Result<()>> {
+        let timeout = self.config.queue_timeout;
+        if since.elapsed() >= timeout {
+            return Some(Err(Error::Overloaded { waited_ms: timeout.as_millis() as u64 }));
+        }
+        self.waiters.for_room(since, wake)
     }
 }

@@ -1,6 +1,7 @@
 //! The data directory: its lock, its manifest and its key.
 
 use std::fs::{self, File, TryLockError};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -35,7 +36,7 @@ impl Directory {
         let path = root.join("lock");
         let file =
             File::options().create(true).append(true).open(&path).map_err(Error::io("create", &path))?;
-        // A reader holds the lock for an instant to see whether there is a writer.
+        // A writer that was just killed holds it until the system has ended the process.
         for _ in 0..20 {
             match file.try_lock() {
                 Ok(()) => return Ok(file),
@@ -74,7 +75,10 @@ impl Directory {
         let root = &config.data_dir;
         let bad_manifest =
             |cause: &dyn ToString| unusable(root, format!("manifest.json: {}", cause.to_string()));
-        let text = fs::read(manifest_path(root)).map_err(|error| bad_manifest(&error))?;
+        let text = fs::read(manifest_path(root)).map_err(|error| match error.kind() {
+            ErrorKind::NotFound => unusable(root, "it has no manifest.json, so it holds no log"),
+            _ => bad_manifest(&error),
+        })?;
         let fields: serde_json::Value =
             serde_json::from_slice(&text).map_err(|error| bad_manifest(&error))?;
         if let Some(format) = fields["format"].as_u64().filter(|&format| format != u64::from(FORMAT_VERSION))
@@ -106,8 +110,11 @@ impl Directory {
         self.root.join("index.redb")
     }
 
-    /// Reads the key, which must be the one that the log is signed with. It is never replaced.
+    /// Reads the key that the log is signed with. It is never replaced by another.
     pub fn signer(&self, expected: PublicKey) -> Result<Signer> {
+        if let Some(proposed) = self.proposed_key(expected) {
+            return Ok(proposed);
+        }
         let signer = read_key(&self.key_file)?;
         if signer.public_key() == expected {
             return Ok(signer);
@@ -115,6 +122,29 @@ impl Directory {
         let problem =
             format!("its public key is {}, but the log is signed with {expected}", signer.public_key());
         Err(Error::InvalidKey { file: self.key_file.clone(), problem })
+    }
+
+    /// Stores the key that the log is about to take, beside the one it has.
+    pub fn propose_key(&self, disk: &Disk, new: &Signer) -> Result<()> {
+        disk.replace(&self.proposal_path(), new.to_pem()?.as_bytes())
+    }
+
+    /// Reads the log's key, and ends any change of key in its favour.
+    pub fn settle_key(&self, disk: &Disk, expected: PublicKey) -> Result<Signer> {
+        let signer = self.signer(expected)?;
+        match self.proposed_key(expected) {
+            Some(_) => disk.rename(&self.proposal_path(), &self.key_file)?,
+            None => disk.remove(&self.proposal_path())?,
+        }
+        Ok(signer)
+    }
+
+    fn proposed_key(&self, expected: PublicKey) -> Option<Signer> {
+        read_key(&self.proposal_path()).ok().filter(|key| key.public_key() == expected)
+    }
+
+    fn proposal_path(&self) -> PathBuf {
+        self.key_file.with_added_extension("next")
     }
 }
 

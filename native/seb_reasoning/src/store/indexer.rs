@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Shared;
 use super::waiters::block_on;
-use crate::index::Head;
+use crate::index::{Head, Snapshot};
 use crate::log::Parts;
 use crate::{Error, Result};
 
@@ -25,9 +25,12 @@ pub(super) fn run(shared: &Shared) -> Result<()> {
 
 /// Writes all that the overlay holds, once the events behind it are synced.
 pub(super) fn flush(shared: &Shared) -> Result<()> {
+    let _writing = shared.index_writer.lock();
     let mut ledger = shared.ledger.lock();
     let next_offset = ledger.next_offset;
-    if next_offset == ledger.overlay.base {
+    if next_offset == ledger.overlay.base
+        || ledger.stored.as_ref().is_some_and(|stored| !stored.is_writable())
+    {
         return Ok(());
     }
     let (frozen, stored) = (ledger.freeze()?, ledger.stored.clone().ok_or(Error::NotStarted)?);
@@ -35,10 +38,12 @@ pub(super) fn flush(shared: &Shared) -> Result<()> {
     drop(ledger);
     shared.waiters.offer_room();
 
-    block_on(|wake| shared.when_synced(next_offset, wake))?;
+    if !shared.read_only {
+        block_on(|wake| shared.when_synced(next_offset, wake))?;
+    }
     let last_leaf = Some(shared.log.read(next_offset - 1, Parts::Front)?.leaf_hash(shared.origin()));
     let tiles = shared.tree.lock().tiles_below(next_offset)?;
-    let latest = stored.commit(&frozen, &tiles, Head { next_offset, last_leaf })?;
+    let latest = stored.commit(&[&frozen, &tiles], Head { next_offset, last_leaf })?;
 
     let mut ledger = shared.ledger.lock();
     (ledger.stored, ledger.frozen) = (Some(Arc::new(latest)), None);
@@ -47,5 +52,18 @@ pub(super) fn flush(shared: &Shared) -> Result<()> {
     }
     drop(ledger);
     shared.tree.lock().forget_tiles_below(next_offset);
+    Ok(())
+}
+
+/// For a reader: lets go of the frozen overlay once the writer's index covers it, and freezes the next.
+pub(super) fn adopt(shared: &Shared, latest: Option<Snapshot>) -> Result<()> {
+    let mut ledger = shared.ledger.lock();
+    let covered = ledger.overlay.base;
+    if let Some(latest) = latest.filter(|latest| latest.head.next_offset >= covered) {
+        ledger.stored = Some(Arc::new(latest));
+        ledger.freeze()?;
+        drop(ledger);
+        shared.tree.lock().forget_tiles_below(covered);
+    }
     Ok(())
 }

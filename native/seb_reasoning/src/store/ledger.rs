@@ -6,12 +6,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::contents::{Chunk, Contents};
 use super::open_set::OpenSet;
 use super::open_trace::OpenTrace;
 use crate::index::schema::{self, Edge, Node, Posting, Row, SealedRow, Term};
 use crate::index::{Overlay, Snapshot};
-use crate::keys::Signer;
-use crate::record::{Entry, Record, Start};
+use crate::keys::{PublicKey, Signer};
+use crate::record::{Entry, Record, Run, Start};
 use crate::step::TraceLevel;
 use crate::trace::{Parent, Seal, Status};
 use crate::{Error, Result};
@@ -35,15 +36,22 @@ pub(super) struct Ledger {
     pub frozen: Option<Arc<Overlay>>,
     /// None once the store is closed.
     pub stored: Option<Arc<Snapshot>>,
+    /// None for a reader.
     pub signer: Option<Signer>,
+    /// The keys that the log has had, oldest first.
+    pub keys: Vec<PublicKey>,
+    /// How many events there were once it had taken the last.
+    pub key_since: u64,
     /// Why nothing more can be written.
     pub refusal: Option<Error>,
+    /// The import whose group of records is being applied.
+    importing: Option<(Node, Contents)>,
     default_idle_timeout: Duration,
     unindexed_log_bytes: usize,
 }
 
 impl Ledger {
-    pub fn new(stored: Snapshot, default_idle_timeout: Duration) -> Self {
+    pub fn new(stored: Snapshot, first_key: PublicKey, default_idle_timeout: Duration) -> Self {
         Self {
             next_offset: stored.head.next_offset,
             queue: Vec::new(),
@@ -54,6 +62,9 @@ impl Ledger {
             frozen: None,
             stored: Some(Arc::new(stored)),
             signer: None,
+            keys: vec![first_key],
+            key_since: 0,
+            importing: None,
             refusal: None,
             default_idle_timeout,
             unindexed_log_bytes: 0,
@@ -88,14 +99,40 @@ impl Ledger {
                 self.extend(record, &run.run_id, std::slice::from_ref(parent))?
             }
             Entry::Complete { seal, .. } => self.complete(record.offset, seal)?,
-            Entry::Challenge { .. }
-            | Entry::Composition { .. }
-            | Entry::Query { .. }
-            | Entry::Response { .. } => {}
+            Entry::ImportStart { .. } => self.importing = Some((record.offset, Contents::default())),
+            Entry::ImportStep(_) => {
+                let (node, contents) = self.importing.as_mut().ok_or_else(not_open)?;
+                let (node, chunk) = (*node, contents.absorb(*node, record));
+                self.put_chunk(node, chunk, record.offset)?;
+            }
+            Entry::Import { seal, .. } => self.import(record.offset, seal)?,
+            Entry::Query { query_id, .. } => {
+                self.overlay.put(schema::query(query_id), &record.offset, record.offset)?
+            }
+            Entry::Key(rotation) => {
+                let taken = (record.offset, rotation.new.public_key);
+                self.overlay.put(schema::key(record.offset), &taken, record.offset)?;
+                self.take_key(taken);
+            }
+            Entry::Erasure { first_offset, .. } => {
+                self.overlay.put(schema::erased(*first_offset), &(), record.offset)?;
+                self.overlay.put(schema::erasing(*first_offset), first_offset, record.offset)?;
+            }
+            Entry::Challenge { .. } | Entry::Composition { .. } | Entry::Response { .. } => {}
         }
         self.next_offset = record.offset + 1;
         self.unindexed_log_bytes += record.weight();
         Ok(())
+    }
+
+    /// The key that the log has now.
+    pub fn key(&self) -> PublicKey {
+        self.keys[self.keys.len() - 1]
+    }
+
+    pub fn take_key(&mut self, (offset, key): (u64, PublicKey)) {
+        self.keys.push(key);
+        self.key_since = offset + 1;
     }
 
     pub fn admit(&mut self, trace: OpenTrace, start: &Start) {
@@ -117,11 +154,15 @@ impl Ledger {
 
     fn extend(&mut self, record: &Record, run_id: &str, parents: &[Parent]) -> Result<()> {
         let trace = self.open.touch(run_id).ok_or_else(not_open)?;
-        let node = trace.node;
-        if let Some((chunk, steps)) = trace.absorb(record) {
-            self.overlay.put(schema::step_chunk(node, chunk), &steps, record.offset)?;
-        }
+        let (node, chunk) = (trace.node, trace.absorb(record));
+        self.put_chunk(node, chunk, record.offset)?;
         self.add_edges(node, parents, record.offset)
+    }
+
+    fn put_chunk(&mut self, node: Node, chunk: Option<Chunk>, offset: u64) -> Result<()> {
+        chunk.map_or(Ok(()), |(number, steps)| {
+            self.overlay.put(schema::step_chunk(node, number), &steps, offset)
+        })
     }
 
     fn add_edges(&mut self, child: Node, parents: &[Parent], offset: u64) -> Result<()> {
@@ -138,13 +179,37 @@ impl Ledger {
             self.overlay.remove(schema::open(trace.node));
         }
         self.overlay.put(schema::sequence(&header.agent_id), &header.sequence_no, offset)?;
-        self.index_sealed(&trace, offset, seal)
+        self.index_sealed(trace.node, trace.implicit, None, trace.contents, offset, seal)
     }
 
-    fn index_sealed(&mut self, trace: &OpenTrace, offset: u64, seal: &Seal) -> Result<()> {
-        let (node, header) = (trace.node, &seal.header);
-        let sealed = Some(SealedRow { offset, trace_id: seal.trace_id, status: header.status });
-        let row = Row { sealed, parent_records: Vec::new(), ..trace.row() };
+    fn import(&mut self, offset: u64, seal: &Seal) -> Result<()> {
+        let (node, contents) = self.importing.take().ok_or_else(not_open)?;
+        self.add_edges(node, &seal.header.parents, offset)?;
+        self.overlay.put(schema::imported(&seal.header), &(), offset)?;
+        self.index_sealed(node, false, Some(seal.header.origin.clone()), contents, offset, seal)
+    }
+
+    fn index_sealed(
+        &mut self,
+        node: Node,
+        implicit: bool,
+        origin: Option<String>,
+        contents: Contents,
+        offset: u64,
+        seal: &Seal,
+    ) -> Result<()> {
+        let header = &seal.header;
+        let row = Row {
+            run: Arc::new(Run::of(header)),
+            origin,
+            created_at: header.created_at,
+            implicit,
+            parents: header.parents.clone(),
+            parent_records: Vec::new(),
+            step_count: header.step_count,
+            last_steps: contents.last_steps,
+            sealed: Some(SealedRow { offset, trace_id: seal.trace_id, status: header.status }),
+        };
         self.overlay.put(schema::row(node), &row, offset)?;
         self.overlay.put(schema::trace_id(&seal.trace_id.0), &node, offset)?;
         self.overlay.put(schema::run(&header.run_id, row.origin.as_deref()), &node, offset)?;
@@ -155,14 +220,12 @@ impl Ledger {
             .into_iter()
             .chain([Term::time(header.created_at)])
             .chain(attacks.then_some(Term::ATTACKER))
-            .chain(trace.step_types.iter().map(Term::step_type))
+            .chain(contents.step_types.iter().map(Term::step_type))
             .map(|term| (term, TraceLevel::PublicSafe));
-        public.chain(trace.symbols.iter().map(|(term, level)| (*term, *level))).try_for_each(
-            |(term, level)| {
-                let posting = Posting { seal_offset: offset, distance: offset - node, level };
-                self.overlay.append(term.key(offset, self.overlay.base), &posting, offset)
-            },
-        )
+        public.chain(contents.symbols).try_for_each(|(term, level)| {
+            let posting = Posting { seal_offset: offset, distance: offset - node, level };
+            self.overlay.append(term.key(offset, self.overlay.base), &posting, offset)
+        })
     }
 }
 

@@ -4,16 +4,25 @@
 //! offsets. The writer syncs them in batches; the dispatcher and the indexer follow the writer.
 
 mod call;
+mod check;
 mod config;
+mod contents;
 mod directory;
+mod erasure;
+mod follower;
+mod import;
 mod indexer;
 mod janitor;
+mod keeper;
 mod ledger;
 mod open_set;
 mod open_trace;
+mod opening;
+mod proving;
 mod reading;
 mod recording;
 mod restore;
+mod rotation;
 mod search;
 mod threads;
 mod tree;
@@ -30,6 +39,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use call::{Ack, Deferral};
 pub use call::{Effort, Retry};
+pub use check::{Report, check};
 pub use config::Config;
 use directory::Directory;
 use ledger::Ledger;
@@ -44,7 +54,7 @@ use waiters::{Bell, Waiters};
 use crate::disk::Disk;
 use crate::event::Partition;
 use crate::json::Json;
-use crate::log::Log;
+use crate::log::{Appender, Log};
 use crate::notice::Notice;
 use crate::subscription::{Dispatcher, Sink, SubscribeOptions, Subscription, SubscriptionId};
 use crate::{Error, Limits, Result};
@@ -63,7 +73,13 @@ struct Shared {
     config: Config,
     directory: Directory,
     notices: Vec<Notice>,
+    read_only: bool,
+    disk: Disk,
     log: Log,
+    /// Gone after it fails, and for a reader.
+    appender: Mutex<Option<Appender>>,
+    /// Held while the index's file is written.
+    index_writer: Mutex<()>,
     ledger: Mutex<Ledger>,
     tree: Mutex<Tree>,
     waiters: Waiters,
@@ -73,36 +89,6 @@ struct Shared {
 }
 
 impl Store {
-    /// Opens a data directory for writing, making it or recovering it as needed.
-    pub fn open(config: Config) -> Result<Self> {
-        config.validate()?;
-        let disk = Disk(config.disk_hook.clone());
-        let lock = Directory::lock(&disk, &config.data_dir)?;
-        Directory::ensure_log(&disk, &config)?;
-        let directory = Directory::read(&config)?;
-        let mut notices = Vec::new();
-        let (log, appender) = Log::recover(&disk, &directory.log_dir(), &mut notices)?;
-        let stored = restore::open_index(&disk, &directory, &log, &mut notices)?;
-        let (dispatcher, inbox) = Dispatcher::new();
-        let shared = Arc::new(Shared {
-            ledger: Mutex::new(Ledger::new(stored, config.idle_timeout)),
-            config,
-            directory,
-            notices,
-            log,
-            tree: Mutex::default(),
-            waiters: Waiters::default(),
-            writer_bell: Bell::default(),
-            indexer_bell: Bell::default(),
-            dispatcher,
-        });
-        shared.waiters.synced(shared.log.durable());
-        restore::restore(&shared, indexer::flush)?;
-        shared.ledger.lock().signer = Some(shared.directory.signer(shared.directory.first_key)?);
-        let threads = Arc::new(Threads::start(&shared, lock, appender, inbox)?);
-        Ok(Self { shared, threads, deferral: None })
-    }
-
     /// Syncs what is queued, ends the subscriptions and frees the directory. Open traces stay open.
     /// It fails if writing had failed.
     pub fn close(&self) -> Result<()> {
@@ -196,7 +182,7 @@ impl Store {
             ("open_traces", ledger.open.len().into()),
             ("subscriptions", shared.dispatcher.subscription_count().into()),
             ("segments", segments.into()),
-            ("failure", ledger.refusal.as_ref().map(Error::to_string).into()),
+            ("failure", ledger.refusal.clone().filter(is_failure).map(|error| error.to_string()).into()),
         ])
     }
 }
@@ -237,10 +223,19 @@ impl Shared {
         outcome
     }
 
+    fn with_appender(&self, write: impl FnOnce(&mut Appender) -> Result<()>) -> Result<()> {
+        let mut slot = self.appender.lock();
+        let mut appender =
+            slot.take().ok_or_else(|| self.ledger.lock().refusal.clone().unwrap_or(Error::NotStarted))?;
+        write(&mut appender).inspect_err(|error| self.fail(error.clone()))?;
+        *slot = Some(appender);
+        Ok(())
+    }
+
     /// After a failed write nothing is known about the end of the log, so nothing more is written.
     fn fail(&self, error: Error) {
         let mut ledger = self.ledger.lock();
-        if matches!(ledger.refusal, None | Some(Error::NotStarted)) {
+        if !ledger.refusal.as_ref().is_some_and(is_failure) {
             ledger.refusal = Some(error.clone());
         }
         self.waiters.set_full(false);
@@ -248,4 +243,9 @@ impl Shared {
         self.waiters.end(&error);
         self.dispatcher.fail(error);
     }
+}
+
+/// Whether writes are refused because something went wrong.
+fn is_failure(refusal: &Error) -> bool {
+    !matches!(refusal, Error::NotStarted | Error::ReadOnly { .. })
 }

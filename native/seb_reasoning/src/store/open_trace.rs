@@ -1,15 +1,15 @@
 //! One trace between its start and its seal.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use super::contents::{Chunk, Contents};
 use crate::Timestamp;
 use crate::hash::Digest;
-use crate::index::schema::{Node, Row, STEPS_PER_CHUNK, Term};
+use crate::index::schema::{Node, Row};
 use crate::record::{Entry, Record, Run, Source, Start, StepEntry};
-use crate::step::{StepType, TraceLevel};
+use crate::step::StepType;
 use crate::trace::{Header, Parent, Status, StepsHasher};
 
 /// What sealing and indexing need of a trace. It holds no body, and few of the steps' offsets.
@@ -23,12 +23,10 @@ pub(super) struct OpenTrace {
     pub last_offset: u64,
     pub confidence: Option<f64>,
     pub parents: IndexMap<Parent, Option<Source>>,
-    /// Each with the lowest level of the steps that have it.
-    pub symbols: HashMap<Term, TraceLevel>,
-    pub step_types: HashSet<StepType>,
+    pub contents: Contents,
     query_hash: Option<Digest>,
     steps: StepsHasher,
-    last_steps: Vec<u64>,
+
     parent_records: Vec<u64>,
 }
 
@@ -43,11 +41,10 @@ impl OpenTrace {
             last_offset: record.offset,
             confidence: None,
             parents: start.parents.iter().map(|parent| (parent.clone(), None)).collect(),
-            symbols: HashMap::new(),
-            step_types: HashSet::new(),
+            contents: Contents::default(),
             query_hash: start.query_hash,
             steps: StepsHasher::default(),
-            last_steps: Vec::new(),
+
             parent_records: Vec::new(),
         }
     }
@@ -57,35 +54,29 @@ impl OpenTrace {
     }
 
     /// Takes in a later record of the trace. Returns a chunk of steps if it completes one.
-    pub fn absorb(&mut self, record: &Record) -> Option<(usize, Vec<u64>)> {
+    pub fn absorb(&mut self, record: &Record) -> Option<Chunk> {
         self.last_offset = record.offset;
         match &record.entry {
-            Entry::Step(step) => self.absorb_step(record, step),
+            Entry::Step(step) => return self.absorb_step(record, step),
             Entry::Parent { parent, .. } => {
                 self.parents.entry(parent.clone()).or_default();
                 self.parent_records.push(record.offset);
             }
             _ => {}
         }
-        (self.last_steps.len() == STEPS_PER_CHUNK)
-            .then(|| (self.step_count() as usize / STEPS_PER_CHUNK - 1, std::mem::take(&mut self.last_steps)))
+        None
     }
 
-    fn absorb_step(&mut self, record: &Record, step: &StepEntry) {
+    fn absorb_step(&mut self, record: &Record, step: &StepEntry) -> Option<Chunk> {
         self.steps.push(record.time, step.step_hash);
-        self.last_steps.push(record.offset - self.node);
-        self.step_types.insert(step.step_type.clone());
         if step.step_type == StepType::Conclude {
             self.confidence = step.confidence;
-        }
-        for symbol in &record.symbols {
-            let level = self.symbols.entry(Term::symbol(symbol)).or_insert(step.level);
-            *level = step.level.min(*level);
         }
         for parent in &step.parents {
             let source = Source { offset: record.offset, target_step: step.target_step };
             self.parents.entry(parent.clone()).or_default().get_or_insert(source);
         }
+        self.contents.absorb(self.node, record)
     }
 
     pub fn header(&self, origin: &str, sequence_no: u64, status: Status, now: Timestamp) -> Header {
@@ -114,7 +105,7 @@ impl OpenTrace {
             parents: self.parents.keys().cloned().collect(),
             parent_records: self.parent_records.clone(),
             step_count: self.step_count(),
-            last_steps: self.last_steps.clone(),
+            last_steps: self.contents.last_steps.clone(),
             sealed: None,
         }
     }

@@ -1,15 +1,19 @@
-//! Reading traces and their evidence back.
+//! Reading traces back.
 
+use std::collections::BTreeSet;
+
+use super::proving::prove;
 use super::view::View;
-use super::{Ack, Retry, Store};
-use crate::bundle::{Bundle, Proof};
-use crate::checkpoint::Checkpoint;
-use crate::index::schema::{Node, Row};
-use crate::keys::{PublicKey, Signer};
+use super::{Ack, Store};
+use crate::bundle::Bundle;
+use crate::index::schema::{self, Node, Row};
 use crate::log::Parts;
-use crate::record::{Entry, Record};
-use crate::trace::{RecordedStep, Trace};
-use crate::{Error, Result, merkle};
+use crate::record::Entry;
+use crate::trace::Trace;
+use crate::{Error, Result, index};
+
+/// How many of the ids that share a prefix an error names.
+const CANDIDATES: usize = 8;
 
 impl Store {
     /// A trace, open or sealed, with every step emitted before the call.
@@ -20,90 +24,89 @@ impl Store {
         })
     }
 
-    /// A sealed trace with the proof that it is in the log.
+    /// A sealed trace with the proof that it is in its log.
     pub fn bundle(&self, id: &str) -> Result<Bundle> {
         self.call(Ack::Synced, |view| {
             let node = view.resolve(id)?;
             let row = view.row(node)?;
             let sealed = row.sealed.ok_or_else(|| Error::NotSealed { id: id.to_owned() })?;
-            Ok(Bundle { proof: prove(view, sealed.offset)?, trace: read_trace(view, node, row)? })
+            let proof = match view.record(sealed.offset, Parts::Front)?.entry {
+                Entry::Import { proof, .. } => *proof,
+                _ => prove(view, sealed.offset)?,
+            };
+            Ok(Bundle { proof, trace: read_trace(view, node, row)? })
         })
     }
 
-    /// The key that signs traces and checkpoints.
-    pub fn public_key(&self) -> Result<PublicKey> {
-        self.call(Ack::Synced, |view| Ok(signer(view)?.public_key()))
-    }
-
-    /// The signed note of the log's size and root. It covers what is synced, and nothing else.
-    pub fn checkpoint(&self) -> Result<String> {
+    /// The id of the trace that has this trace id or run id, or of the only one that has an id
+    /// which begins so.
+    pub fn complete_id(&self, prefix: &str) -> Result<String> {
         self.call(Ack::Synced, |view| {
-            let frontier = view.shared.tree.lock().frontier().clone();
-            Ok(sign(view, &signer(view)?, &frontier))
+            let nodes = match view.resolve(prefix) {
+                Err(Error::NotFound { .. }) if !prefix.is_empty() => beginning_with(view, prefix)?,
+                node => vec![node?],
+            };
+            match &view.ids(&nodes)?[..] {
+                [] => Err(Error::NotFound { id: prefix.to_owned() }),
+                [id] => Ok(id.clone()),
+                ids => Err(Error::Ambiguous { id: prefix.to_owned(), candidates: ids.to_vec() }),
+            }
         })
     }
 }
 
-fn signer(view: View) -> Result<Signer> {
-    view.ledger(|ledger| ledger.signer.clone())?.ok_or(Error::NotStarted)
-}
-
-fn sign(view: View, signer: &Signer, frontier: &merkle::Frontier) -> String {
-    Checkpoint { origin: view.shared.origin().to_owned(), size: frontier.size(), root: frontier.root() }
-        .sign(signer)
-}
-
-fn prove(view: View, index: u64) -> Result<Proof> {
-    let frontier = view.shared.tree.lock().frontier().clone();
-    if index >= frontier.size() {
-        return Err(Error::Retry(Retry::WhenSynced(index + 1)));
+fn beginning_with(view: View, prefix: &str) -> Result<Vec<Node>> {
+    let mut nodes: BTreeSet<Node> = view.ledger(|ledger| {
+        let matching = ledger.open.from(0).filter(|trace| trace.run.run_id.starts_with(prefix));
+        matching.map(|trace| trace.node).take(CANDIDATES).collect()
+    })?;
+    let mut collect = |start: &[u8], from: &[u8], matches: &dyn Fn(&[u8]) -> bool| {
+        view.scan(start, from, |key, node| {
+            Ok(nodes.len() < CANDIDATES && matches(key) && {
+                nodes.insert(index::decode(node)?);
+                true
+            })
+        })
+    };
+    collect(&schema::runs_from(prefix), &schema::runs_from(prefix), &|_| true)?;
+    let digits = prefix.to_ascii_lowercase();
+    if let Ok(lowest) =
+        const_hex::decode([digits.as_str(), if digits.len() % 2 == 1 { "0" } else { "" }].concat())
+    {
+        let matches = |key: &[u8]| const_hex::encode(&key[1..]).starts_with(&digits);
+        collect(&schema::trace_id(&[]), &schema::trace_id(&lowest), &matches)?;
     }
-    let path = merkle::prove_inclusion(frontier.size(), index, view.nodes(&frontier))?;
-    let leaf = view.record(index, Parts::Front)?.leaf(view.shared.origin());
-    if !merkle::check_inclusion(frontier.size(), frontier.root(), index, merkle::leaf_hash(&leaf), &path) {
-        return Err(view
-            .shared
-            .log
-            .damage(index, "it, or a record near it, is not what the Merkle tree holds"));
-    }
-    let signer = signer(view)?;
-    let leaf = String::from_utf8(leaf).map_err(Error::internal)?;
-    Ok(Proof {
-        leaf,
-        index,
-        path,
-        checkpoint: sign(view, &signer, &frontier),
-        public_key: signer.public_key(),
-    })
+    Ok(nodes.into_iter().collect())
 }
 
 fn read_trace(view: View, node: Node, row: Row) -> Result<Trace> {
     let misplaced = |offset| view.shared.log.damage(offset, "it is not the record that the index expects");
-    let Record { entry: Entry::Start(start), body: query, .. } = view.record(node, Parts::All)? else {
-        return Err(misplaced(node));
+    // The files are rewritten only after an erasure is recorded.
+    let is_erased = row.sealed.is_some() && view.is_erased(node)?;
+    let read = |offset| {
+        let mut record = view.record(offset, if is_erased { Parts::Front } else { Parts::All })?;
+        if is_erased {
+            (record.body, record.symbols) = (None, Vec::new());
+        }
+        Ok(record)
     };
-    let read_step = |offset| match view.record(offset, Parts::All)? {
-        Record { entry: Entry::Step(step), time, symbols, body, .. } => Ok(RecordedStep {
-            timestamp: time,
-            step_hash: step.step_hash,
-            step_type: Some(step.step_type),
-            level: step.level,
-            symbols,
-            body,
-        }),
-        _ => Err(misplaced(offset)),
-    };
-    let read_seal =
-        |offset| view.record(offset, Parts::Front)?.seal().cloned().ok_or_else(|| misplaced(offset));
+    let read_step = |offset| read(offset)?.into_step().ok_or_else(|| misplaced(offset));
+    let (first, steps) =
+        (read(node)?, view.step_offsets(node, &row)?.into_iter().map(read_step).collect::<Result<_>>()?);
+    if let Some(sealed) = row.sealed {
+        let seal = read(sealed.offset)?.seal().cloned().ok_or_else(|| misplaced(sealed.offset))?;
+        return Ok(Trace::sealed(seal, first.body, steps));
+    }
+    let Entry::Start(start) = first.entry else { return Err(misplaced(node)) };
     Ok(Trace {
-        steps: view.step_offsets(node, &row)?.into_iter().map(read_step).collect::<Result<_>>()?,
-        seal: row.sealed.map(|sealed| read_seal(sealed.offset)).transpose()?,
-        origin: row.origin.unwrap_or_else(|| view.shared.origin().to_owned()),
+        origin: view.shared.origin().to_owned(),
         run_id: row.run.run_id.clone(),
         agent_id: row.run.agent_id.clone(),
         competency: start.competency,
         created_at: row.created_at,
-        query,
+        query: first.body,
         parents: row.parents,
+        steps,
+        seal: None,
     })
 }

@@ -126,10 +126,7 @@ impl Store {
     /// `competency` applies if the options give none.
     pub fn record_trace(&self, options: &StartOptions, competency: &str, steps: &[Step]) -> Result<Digest> {
         let opening = self.opening(options, competency)?;
-        self.check_step_count(steps.len())?;
-        if steps.iter().map(|step| step.body.json().len()).sum::<usize>() > Limits::MAX_CALL_BYTES {
-            return Err(Error::TooLarge { what: "the trace", limit: Limits::MAX_CALL_BYTES });
-        }
+        self.check_trace_size(steps.len(), steps.iter().map(Step::body))?;
         self.call(Ack::Synced, |view| {
             let mut txn = Txn::begin(view)?;
             if let Some(node) = opening.existing(txn.view())? {
@@ -251,6 +248,18 @@ impl Store {
         txn.step(&run, next_index, step, parents)?;
         sequence_no.map(|number| txn.seal(node, Status::Completed, number)).transpose()?;
         Ok(Emitted::New(next_index))
+    }
+
+    /// For a trace that is recorded in one call.
+    pub(super) fn check_trace_size<'b>(
+        &self,
+        steps: usize,
+        bodies: impl Iterator<Item = &'b Body>,
+    ) -> Result<()> {
+        if bodies.map(|body| body.json().len()).sum::<usize>() > Limits::MAX_CALL_BYTES {
+            return Err(Error::TooLarge { what: "the trace", limit: Limits::MAX_CALL_BYTES });
+        }
+        self.check_step_count(steps)
     }
 
     fn check_step_count(&self, count: usize) -> Result<()> {

@@ -2,13 +2,13 @@
 
 use std::cell::Cell;
 
-use super::Shared;
 use super::directory::Directory;
 use super::open_trace::OpenTrace;
 use super::tree::Tree;
 use super::view::View;
+use super::{Shared, indexer};
 use crate::Result;
-use crate::disk::Disk;
+use crate::disk::{Disk, draft_of};
 use crate::index::Snapshot;
 use crate::index::schema::{self, Node};
 use crate::log::{Log, Parts};
@@ -24,7 +24,8 @@ pub(super) fn open_index(
     notices: &mut Vec<Notice>,
 ) -> Result<Snapshot> {
     let path = directory.index_path();
-    let reason = match path.exists().then(|| Snapshot::open(&path)) {
+    disk.remove(&draft_of(&path))?;
+    let reason = match path.exists().then(|| Snapshot::open(disk, &path)) {
         Some(Ok(stored)) if covers_a_prefix(&stored, directory, log) => return Ok(stored),
         Some(Ok(_)) => "it did not match the log".to_owned(),
         Some(Err(error)) => error.to_string(),
@@ -34,14 +35,13 @@ pub(super) fn open_index(
     Snapshot::create(disk, &path)
 }
 
-fn covers_a_prefix(stored: &Snapshot, directory: &Directory, log: &Log) -> bool {
+pub(super) fn covers_a_prefix(stored: &Snapshot, directory: &Directory, log: &Log) -> bool {
     let leaf_at = |offset| Some(log.read(offset, Parts::Front).ok()?.leaf_hash(&directory.origin));
     let head = stored.head;
     head.next_offset <= log.durable() && head.next_offset.checked_sub(1).and_then(leaf_at) == head.last_leaf
 }
 
-/// `flush` is called whenever the overlay has grown large.
-pub(super) fn restore(shared: &Shared, flush: impl Fn(&Shared) -> Result<()>) -> Result<()> {
+pub(super) fn restore(shared: &Shared) -> Result<()> {
     let needs = Cell::new(0);
     let view = shared.view(&needs);
     let indexed = shared.ledger.lock().next_offset;
@@ -51,13 +51,22 @@ pub(super) fn restore(shared: &Shared, flush: impl Fn(&Shared) -> Result<()>) ->
     // Their rows are in the index already.
     let _ = shared.ledger.lock().open.take_changed();
 
-    shared.log.for_each(indexed, shared.log.durable(), Parts::Front, |record| {
+    for taken in view.values(schema::KEYS)? {
+        shared.ledger.lock().take_key(taken);
+    }
+    replay(shared, shared.log.durable())
+}
+
+/// Applies the records that the ledger has not seen, short of `end`.
+pub(super) fn replay(shared: &Shared, end: u64) -> Result<()> {
+    let from = shared.ledger.lock().next_offset;
+    shared.log.for_each(from, end, Parts::Front, |record| {
         shared.tree.lock().push(&record, shared.origin());
         let mut ledger = shared.ledger.lock();
         ledger.apply(&record).map_err(|_| shared.log.damage(record.offset, "it belongs to no open trace"))?;
         let is_due = record.ends_group && ledger.wants_flush();
         drop(ledger);
-        if is_due { flush(shared) } else { Ok(()) }
+        if is_due { indexer::flush(shared) } else { Ok(()) }
     })
 }
 

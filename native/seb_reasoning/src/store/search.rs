@@ -96,10 +96,10 @@ impl<'a> Search<'a> {
         let view = self.view;
         let is_sealed = |row: &Row| row.sealed.is_some();
         match query {
-            Query::Symbol(symbol) => self.by_term(Term::symbol(symbol), |_| true),
-            Query::Agent(agent_id) => self.by_term(Term::agent(agent_id), |_| true),
-            Query::Competency(competency) => self.by_term(Term::competency(competency), |_| true),
-            Query::StepType(step_type) => self.by_term(Term::step_type(step_type), |_| true),
+            Query::Symbol(symbol) => self.by_term(Term::symbol(symbol), |node| Ok(!view.is_erased(node)?)),
+            Query::Agent(agent_id) => self.by_term(Term::agent(agent_id), |_| Ok(true)),
+            Query::Competency(competency) => self.by_term(Term::competency(competency), |_| Ok(true)),
+            Query::StepType(step_type) => self.by_term(Term::step_type(step_type), |_| Ok(true)),
             Query::TimeRange(from, to) => self.by_time(*from, *to),
             Query::Challenges(id) => {
                 self.among(view.children(view.resolve(id)?, ParentKind::attacks)?, is_sealed)
@@ -112,7 +112,7 @@ impl<'a> Search<'a> {
             ),
             Query::Standing(Standing::Unchallenged) => {
                 let others = self.standings()?;
-                self.by_term(Term::SEALED, |node| !others.contains_key(&node))
+                self.by_term(Term::SEALED, |node| Ok(!others.contains_key(&node)))
             }
             Query::Standing(wanted) => {
                 let matching = self.standings()?.into_iter().filter(|(_, standing)| standing == wanted);
@@ -127,12 +127,14 @@ impl<'a> Search<'a> {
         self.found.len() < self.limit
     }
 
-    fn by_term(&mut self, term: Term, wanted: impl Fn(Node) -> bool) -> Result<()> {
+    fn by_term(&mut self, term: Term, wanted: impl Fn(Node) -> Result<bool>) -> Result<()> {
         let view = self.view;
         view.scan(&term.prefix(), &term.key(self.from, 0), |_, postings| {
             for posting in index::decode_all::<Posting>(postings)? {
                 let on_page = self.has_room() && posting.seal_offset >= self.from;
-                if on_page && posting.level <= self.level && wanted(posting.node()) {
+                if on_page && posting.level <= self.level && wanted(posting.node())? {
+                    // A reader's overlay can overlap the writer's index.
+                    self.from = posting.seal_offset + 1;
                     self.found.push(view.row(posting.node())?.id());
                 }
             }
@@ -152,6 +154,7 @@ impl<'a> Search<'a> {
             Ok(within)
         })?;
         postings.sort_unstable_by_key(|posting: &Posting| posting.seal_offset);
+        postings.dedup_by_key(|posting| posting.seal_offset);
         for posting in postings {
             if !self.has_room() {
                 break;

@@ -10,8 +10,8 @@ use crossbeam_channel::Sender;
 use parking_lot::Mutex;
 
 use super::janitor::Chore;
-use super::{Shared, indexer, janitor, writer};
-use crate::log::Appender;
+use super::keeper::{self, Keeper};
+use super::{Shared, follower, indexer, is_failure, janitor, writer};
 use crate::subscription::Inbox;
 use crate::{Error, Result};
 
@@ -19,31 +19,42 @@ use crate::{Error, Result};
 pub(super) struct Threads {
     shared: Arc<Shared>,
     pub chores: Sender<Chore>,
+    pub keeper: Keeper,
     running: Mutex<Option<Running>>,
 }
 
+/// In the order they are stopped.
 #[derive(Default)]
 struct Running {
-    lock: Option<File>,
-    janitor: Option<JoinHandle<()>>,
+    /// Those that append records, or read them for a reader.
+    sources: Vec<JoinHandle<()>>,
     writers: Vec<JoinHandle<()>>,
     dispatcher: Option<JoinHandle<()>>,
+    lock: Option<File>,
 }
 
 impl Threads {
-    pub fn start(shared: &Arc<Shared>, lock: File, appender: Appender, inbox: Inbox) -> Result<Self> {
-        let (chores, to_do) = crossbeam_channel::unbounded();
-        let running = Mutex::new(Some(Running { lock: Some(lock), ..Running::default() }));
+    /// With no lock, the store only follows its log.
+    pub fn start(shared: &Arc<Shared>, lock: Option<File>, inbox: Inbox) -> Result<Self> {
+        let ((chores, to_do), (jobs, taken)) =
+            (crossbeam_channel::unbounded(), crossbeam_channel::unbounded());
+        let keeper = Keeper::new(shared.ledger.lock().refusal.clone().map_or(Ok(jobs), Err));
+        let running = Mutex::new(Some(Running { lock, ..Running::default() }));
         // Made first, so that the threads already started are stopped if one cannot be.
-        let mut threads = Self { shared: Arc::clone(shared), chores, running };
+        let mut threads = Self { shared: Arc::clone(shared), chores, keeper, running };
         let running = threads.running.get_mut().get_or_insert_default();
         running.dispatcher = Some(spawn("seb_dispatcher", shared, move |shared| {
             inbox.run(&shared.log, shared.origin());
             Ok(())
         })?);
-        running.writers.push(spawn("seb_writer", shared, |shared| writer::run(shared, appender))?);
+        if shared.read_only {
+            running.sources.push(spawn("seb_follower", shared, move |shared| follower::run(shared, &to_do))?);
+            return Ok(threads);
+        }
+        running.writers.push(spawn("seb_writer", shared, writer::run)?);
         running.writers.push(spawn("seb_indexer", shared, indexer::run)?);
-        running.janitor = Some(spawn("seb_janitor", shared, move |shared| janitor::run(shared, &to_do))?);
+        running.sources.push(spawn("seb_janitor", shared, move |shared| janitor::run(shared, &to_do))?);
+        running.sources.push(spawn("seb_keeper", shared, move |shared| keeper::run(shared, &taken))?);
         Ok(threads)
     }
 
@@ -53,7 +64,8 @@ impl Threads {
         let Some(running) = slot.take() else { return Ok(()) };
         let (shared, join) = (&self.shared, |thread: JoinHandle<()>| drop(thread.join()));
         let _ = self.chores.send(Chore::Stop);
-        running.janitor.into_iter().for_each(join);
+        self.keeper.stop();
+        running.sources.into_iter().for_each(join);
         shared.ledger.lock().refusal.get_or_insert(Error::NotStarted);
         shared.writer_bell.ring();
         shared.indexer_bell.ring();
@@ -72,7 +84,7 @@ impl Threads {
         drop(stored);
         // Closing the file is not enough while a forked child has a copy of it.
         let _ = running.lock.map(|lock| lock.unlock());
-        failure.filter(|failure| *failure != Error::NotStarted).map_or(Ok(()), Err)
+        failure.filter(is_failure).map_or(Ok(()), Err)
     }
 }
 
@@ -88,11 +100,16 @@ fn spawn(
     shared: &Arc<Shared>,
     work: impl FnOnce(&Shared) -> Result<()> + Send + 'static,
 ) -> Result<JoinHandle<()>> {
-    let (shared, panicked) = (Arc::clone(shared), Error::internal(format!("the thread {name} panicked")));
-    let run = move || {
-        if let Err(error) = catch_unwind(AssertUnwindSafe(|| work(&shared))).unwrap_or(Err(panicked)) {
-            shared.fail(error);
-        }
-    };
+    let shared = Arc::clone(shared);
+    let run = move || without_panic(|| work(&shared)).unwrap_or_else(|error| shared.fail(error));
     std::thread::Builder::new().name(name.to_owned()).spawn(run).map_err(Error::internal)
+}
+
+pub(super) fn without_panic(work: impl FnOnce() -> Result<()>) -> Result<()> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
+        Err(Error::internal(format!(
+            "the thread {} panicked",
+            std::thread::current().name().unwrap_or_default()
+        )))
+    })
 }

@@ -103,10 +103,8 @@ impl<'a> Txn<'a> {
             return Err(Error::NotSealed { id: id.to_owned() });
         }
         let meant = step_index.or(row.step_count.checked_sub(1));
-        let step = match meant.map(|index| view.step(node, &row, index, Parts::Front)).transpose()? {
-            Some(Record { entry: Entry::Step(step), .. }) => Some((step.index, step.step_hash)),
-            _ => None,
-        };
+        let record = meant.map(|index| view.step(node, &row, index, Parts::Front)).transpose()?;
+        let step = meant.zip(record.and_then(|record| record.body_hash()));
         let (origin, run_id) = (self.shared.origin().to_owned(), row.run.run_id.clone());
         Ok(Parent { kind, target: Target::Open { origin, run_id, step } })
     }
@@ -120,7 +118,8 @@ impl<'a> Txn<'a> {
     pub fn check_seal(&self, node: Node) -> Result<u64> {
         let trace =
             self.ledger.open.get(node).ok_or_else(|| Error::internal("sealing a trace that is not open"))?;
-        if trace.symbols.len() + trace.step_types.len() + trace.parents.len() > QUICK_TERMS {
+        if trace.contents.symbols.len() + trace.contents.step_types.len() + trace.parents.len() > QUICK_TERMS
+        {
             self.view().allow_disk()?;
         }
         self.next_sequence_no(&trace.run.agent_id)
@@ -197,7 +196,10 @@ pub(super) fn check_parent_count(count: usize) -> Result<()> {
 }
 
 /// The CHALLENGE and COMPOSITION events that follow from a sealed trace's parents.
-fn announcements<'p>(by: &Sealed, parents: impl Iterator<Item = (&'p Parent, Option<Source>)>) -> Vec<Entry> {
+pub(super) fn announcements<'p>(
+    by: &Sealed,
+    parents: impl Iterator<Item = (&'p Parent, Option<Source>)>,
+) -> Vec<Entry> {
     let (mut entries, mut sub_traces, mut rule) = (Vec::new(), Vec::new(), None);
     for (parent, source) in parents {
         match (parent.kind, &parent.target) {

@@ -41,7 +41,11 @@ impl View<'_> {
 
     /// Says that the result rests on the event at `offset`.
     pub fn rely_on(&self, offset: u64) {
-        self.needs.set(self.needs.get().max(offset + 1));
+        self.rely_on_first(offset + 1);
+    }
+
+    pub fn rely_on_first(&self, events: u64) {
+        self.needs.set(self.needs.get().max(events));
     }
 
     pub fn allow_disk(&self) -> Result<()> {
@@ -152,6 +156,11 @@ impl View<'_> {
         }
     }
 
+    /// Whether the trace or query that begins at `first_offset` is erased, or being erased.
+    pub fn is_erased(&self, first_offset: u64) -> Result<bool> {
+        Ok(self.get::<()>(&schema::erased(first_offset))?.is_some())
+    }
+
     pub fn ids(&self, nodes: &[Node]) -> Result<Vec<String>> {
         nodes.iter().map(|&node| Ok(self.row(node)?.id())).collect()
     }
@@ -210,7 +219,7 @@ impl View<'_> {
     }
 
     fn accept(&self, fresh: Fresh) -> Vec<u8> {
-        self.needs.set(self.needs.get().max(fresh.needs));
+        self.rely_on_first(fresh.needs);
         fresh.bytes
     }
 

@@ -12,7 +12,7 @@ use crate::record::Record;
 /// agent's first step would start an fsync that its `finalize` then has to wait behind.
 const LINGER: Duration = Duration::from_micros(300);
 
-pub(super) fn run(shared: &Shared, mut appender: Appender) -> Result<()> {
+pub(super) fn run(shared: &Shared) -> Result<()> {
     loop {
         let _ = shared.writer_bell.1.recv();
         let deadline = Instant::now() + LINGER;
@@ -21,10 +21,10 @@ pub(super) fn run(shared: &Shared, mut appender: Appender) -> Result<()> {
         {}
         let (batch, is_last) = take_batch(shared);
         if !batch.is_empty() {
-            commit(shared, &mut appender, batch)?;
+            shared.with_appender(|appender| commit(shared, appender, batch))?;
         }
         if is_last {
-            return appender.close();
+            return shared.appender.lock().take().map_or(Ok(()), Appender::close);
         }
     }
 }

@@ -179,7 +179,7 @@ pub(super) fn partitions(record: &Record, mode: Mode) -> impl Iterator<Item = Pa
     let agent = record.run().map(|(_, agent_id)| Partition::Agent(agent_id.into()));
     let found = match (mode, record.seal()) {
         (Mode::Summary, None) => [None, None, None, None, None],
-        (Mode::Summary, Some(seal)) => {
+        (Mode::Summary, Some(seal)) if record.event_type() == EventType::TraceComplete => {
             let has =
                 |wanted: fn(ParentKind) -> bool| seal.header.parents.iter().any(|parent| wanted(parent.kind));
             [

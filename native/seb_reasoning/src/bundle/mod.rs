@@ -1,13 +1,19 @@
 //! Bundles: a sealed trace with all that an outsider needs to check it.
 
+mod parse;
+mod verify;
+
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use serde::{Deserialize, Serialize};
 
+pub use verify::Verified;
+
+use crate::error::Path;
 use crate::hash::Digest;
 use crate::json::Json;
 use crate::keys::PublicKey;
-use crate::trace::Trace;
+use crate::trace::{Seal, Trace};
 use crate::{Body, Error, Result};
 
 /// That a trace's TRACE_COMPLETE event is in its log.
@@ -25,6 +31,18 @@ pub struct Proof {
     pub public_key: PublicKey,
 }
 
+impl<'a> From<&'a Proof> for Json<'a> {
+    fn from(proof: &'a Proof) -> Self {
+        Json::object([
+            ("checkpoint", (&proof.checkpoint).into()),
+            ("index", proof.index.into()),
+            ("leaf", BASE64.encode(&proof.leaf).into()),
+            ("path", Json::array(proof.path.iter().map(|node| node.to_base64()))),
+            ("public_key", proof.public_key.into()),
+        ])
+    }
+}
+
 /// A sealed trace and its proof.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Bundle {
@@ -35,10 +53,14 @@ pub struct Bundle {
 }
 
 impl Bundle {
+    pub(crate) fn seal(&self) -> Result<&Seal> {
+        self.trace.seal.as_ref().ok_or_else(|| Error::NotSealed { id: self.trace.run_id.clone() })
+    }
+
     /// The bundle as `export(Id, json)` writes it.
     pub fn to_json(&self) -> Result<Json<'_>> {
         let Self { trace, proof } = self;
-        let seal = trace.seal.as_ref().ok_or_else(|| Error::NotSealed { id: trace.run_id.clone() })?;
+        let seal = self.seal()?;
         let mut header = seal.header.to_json();
         header.insert("trace_id", seal.trace_id);
         let query = match &trace.query {
@@ -54,19 +76,16 @@ impl Bundle {
                 ("timestamp", step.timestamp.into()),
             ]))
         });
-        let proof = Json::object([
-            ("checkpoint", (&proof.checkpoint).into()),
-            ("index", proof.index.into()),
-            ("leaf", BASE64.encode(&proof.leaf).into()),
-            ("path", Json::array(proof.path.iter().map(|node| BASE64.encode(node.0)))),
-            ("public_key", proof.public_key.into()),
-        ]);
         Ok(Json::object([
-            ("proof", proof),
+            ("proof", proof.into()),
             ("query", query),
             ("signature", seal.signature.into()),
             ("steps", Json::Array(steps.collect::<Result<_>>()?)),
             ("trace", header.into()),
         ]))
     }
+}
+
+fn invalid(problem: impl Into<String>) -> Error {
+    Error::InvalidBundle { problem: problem.into(), path: Path::default() }
 }

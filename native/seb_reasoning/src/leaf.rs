@@ -1,0 +1,145 @@
+//! Leaves: a record as the Merkle tree hashes it.
+
+use crate::hash::Digest;
+use crate::json::Json;
+use crate::merkle;
+use crate::record::{Entry, Record, Sealed, Source, Subject};
+use crate::step::StepType;
+use crate::trace::Seal;
+
+pub(crate) type Fields<'a> = Vec<(&'a str, Json<'a>)>;
+
+impl Record {
+    /// The canonical JSON that the Merkle tree hashes.
+    pub fn leaf(&self, log_origin: &str) -> Vec<u8> {
+        let leaf = Json::object([
+            ("code", self.event_type().code().into()),
+            ("offset", self.offset.into()),
+            ("origin", self.origin(log_origin).into()),
+            ("payload", Json::object(self.leaf_fields())),
+            ("timestamp", self.time.into()),
+        ]);
+        let mut text = Vec::with_capacity(512);
+        leaf.write_canonical(&mut text);
+        text
+    }
+
+    pub fn leaf_hash(&self, log_origin: &str) -> Digest {
+        merkle::leaf_hash(&self.leaf(log_origin))
+    }
+
+    /// The leaf's payload. Its form is fixed for good: changing it would change every root.
+    pub fn leaf_fields(&self) -> Fields<'_> {
+        let mut fields: Fields = Vec::with_capacity(14);
+        if let Some((run_id, agent_id)) = self.run() {
+            fields.extend([("agent_id", agent_id.into()), ("run_id", run_id.into())]);
+        }
+        let sealed = |id_key, by: &Sealed, source: &Option<Source>| {
+            [
+                (id_key, by.trace_id.into()),
+                ("source_offset", source.map(|source| source.offset).into()),
+                ("status", by.status.into()),
+                ("trace_id", by.trace_id.into()),
+            ]
+        };
+        match &self.entry {
+            Entry::Start(start) => fields.extend([
+                ("competency", (&start.competency).into()),
+                ("idle_timeout", start.idle_timeout_ms.into()),
+                ("implicit", start.implicit.into()),
+                ("parents", Json::array(&start.parents)),
+                ("query_hash", start.query_hash.into()),
+                ("trace_id", (&start.run.run_id).into()),
+            ]),
+            Entry::Step(step) => {
+                fields.extend([
+                    ("step_hash", step.step_hash.into()),
+                    ("step_index", step.index.into()),
+                    ("step_type", step.step_type.as_str().into()),
+                    ("trace_id", (&step.run.run_id).into()),
+                    ("trace_level", step.level.into()),
+                ]);
+                fields.extend((!step.parents.is_empty()).then(|| ("parents", Json::array(&step.parents))));
+                fields.extend(step.target_step.map(|index| ("target_step_index", index.into())));
+                fields.extend(step.confidence.map(|confidence| ("confidence", confidence.into())));
+            }
+            Entry::Complete { seal, confidence } => fields.extend(completed(seal, *confidence)),
+            Entry::Challenge { by, parent, source } => {
+                fields.extend(sealed("challenge_id", by, source));
+                fields.extend([
+                    ("kind", parent.kind.into()),
+                    ("parent", parent.into()),
+                    ("target_step_index", source.and_then(|source| source.target_step).into()),
+                    ("target_trace", parent.target.id().into()),
+                ]);
+            }
+            Entry::Composition { by, sub_traces, source } => {
+                fields.extend(sealed("composition_id", by, source));
+                fields.push(("sub_traces", Json::array(sub_traces.iter().copied())));
+            }
+            Entry::Query { query_id, agent_id, query_type, data_hash } => fields.extend([
+                ("agent_id", agent_id.into()),
+                ("body_hash", (*data_hash).into()),
+                ("query_id", query_id.into()),
+                ("query_type", (*query_type).into()),
+            ]),
+            Entry::Response { query_id, agent_id, count, results_hash, body_hash } => fields.extend([
+                ("agent_id", agent_id.into()),
+                ("body_hash", (*body_hash).into()),
+                ("count", (*count).into()),
+                ("query_id", query_id.into()),
+                ("results_hash", (*results_hash).into()),
+            ]),
+            Entry::Parent { run, parent } => {
+                fields.extend([("parent", parent.into()), ("trace_id", (&run.run_id).into())]);
+            }
+            Entry::Key(rotation) => {
+                fields.extend([("new_key", rotation.new.into()), ("old_key", rotation.old.into())])
+            }
+            Entry::Erasure { subject, first_offset, reason_hash } => {
+                fields
+                    .extend([("body_hash", (*reason_hash).into()), ("first_offset", (*first_offset).into())]);
+                match subject {
+                    Subject::Trace(by) => fields.extend([
+                        ("status", by.status.into()),
+                        ("trace_id", by.trace_id.into()),
+                        ("trace_origin", by.origin.as_ref().into()),
+                    ]),
+                    Subject::Query(query_id) => fields.push(("query_id", query_id.into())),
+                }
+            }
+            Entry::ImportStart { by, query_hash, withheld } => fields.extend([
+                ("query_hash", (*query_hash).into()),
+                ("status", by.status.into()),
+                ("trace_id", by.trace_id.into()),
+                ("withheld", (*withheld).into()),
+            ]),
+            Entry::ImportStep(step) => fields.extend([
+                ("status", step.by.status.into()),
+                ("step_hash", step.step_hash.into()),
+                ("step_index", step.index.into()),
+                ("step_time", step.timestamp.into()),
+                ("step_type", step.step_type.as_ref().map(StepType::as_str).into()),
+                ("trace_id", step.by.trace_id.into()),
+                ("trace_level", step.level.into()),
+                ("withheld", step.withheld.into()),
+            ]),
+            Entry::Import { seal, proof } => {
+                fields.extend(completed(seal, None));
+                fields.push(("proof", (&**proof).into()));
+            }
+        }
+        fields
+    }
+}
+
+fn completed(seal: &Seal, confidence: Option<f64>) -> [(&str, Json<'_>); 6] {
+    [
+        ("confidence", confidence.into()),
+        ("duration", seal.header.duration_ms.into()),
+        ("signature", seal.signature.into()),
+        ("status", seal.header.status.into()),
+        ("step_count", seal.header.step_count.into()),
+        ("trace_id", seal.trace_id.into()),
+    ]
+}

@@ -1,0 +1,106 @@
+//! Erasure: the record comes first, so that a crash in what follows is finished at the next start.
+
+use std::cell::Cell;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::keeper::Job;
+use super::txn::Txn;
+use super::view::View;
+use super::waiters::{Wake, block_on};
+use super::{Ack, Shared, Store, indexer};
+use crate::index::schema::{self, Posting};
+use crate::json::Json;
+use crate::log::{Parts, Strip};
+use crate::record::{Entry, Subject};
+use crate::{Body, Error, Result, index};
+
+impl Store {
+    /// Removes the bodies, salts and symbols of a sealed trace, or of a query, from every file of
+    /// the data directory, and records that with `reason`. Ids and proofs still verify.
+    pub fn erase(&self, id: &str, reason: &Json) -> Result<()> {
+        block_on(|wake| self.begin_erase(id, reason, wake).err().map(Err))
+    }
+
+    /// Like [`erase`](Self::erase), but returns at once. Unless it fails, `wake` gets the outcome.
+    pub fn begin_erase(&self, id: &str, reason: &Json, wake: Wake) -> Result<()> {
+        let (id, reason) = (id.to_owned(), Body::new("the reason", reason, self.limits())?);
+        self.threads.keeper.send(Job::new(wake, move |shared| erase(shared, &id, &reason)))
+    }
+}
+
+fn erase(shared: &Shared, id: &str, reason: &Body) -> Result<()> {
+    shared.call(Ack::Synced, |view| {
+        let (first_offset, subject) = find_subject(view, id)?;
+        // A record whose leaf is damaged could not be rewritten.
+        for offset in offsets_of(view, first_offset)? {
+            view.record(offset, Parts::Front)?;
+        }
+        let mut txn = Txn::begin(view)?;
+        if !txn.view().is_erased(first_offset)? {
+            let entry = Entry::Erasure { subject, first_offset, reason_hash: reason.hash() };
+            txn.append(entry, Vec::new(), Some(reason.clone()))?;
+        }
+        Ok(())
+    })?;
+    finish(shared)
+}
+
+fn find_subject(view: View, id: &str) -> Result<(u64, Subject)> {
+    match (view.resolve(id), view.get(&schema::query(id))?) {
+        (Err(Error::NotFound { .. }), Some(offset)) => Ok((offset, Subject::Query(id.to_owned()))),
+        (node, _) => {
+            let node = node?;
+            let names = view.row(node)?.names().ok_or_else(|| Error::NotSealed { id: id.to_owned() })?;
+            Ok((node, Subject::Trace(Box::new(names))))
+        }
+    }
+}
+
+/// The records that hold the bodies of the trace or query that begins at `first_offset`.
+fn offsets_of(view: View, first_offset: u64) -> Result<Vec<u64>> {
+    Ok(match view.get(&schema::row(first_offset))? {
+        Some(row) => [vec![first_offset], view.step_offsets(first_offset, &row)?].concat(),
+        None => vec![first_offset, first_offset + 1],
+    })
+}
+
+/// Carries out the erasures that are recorded but not finished.
+pub(super) fn finish(shared: &Shared) -> Result<()> {
+    let needs = Cell::new(0);
+    let view = shared.view(&needs);
+    let subjects = BTreeSet::from_iter(view.values::<u64>(schema::ERASING)?);
+    let mut offsets = BTreeSet::new();
+    for &first_offset in &subjects {
+        offsets.extend(offsets_of(view, first_offset)?);
+    }
+    let Some(&last) = offsets.last() else { return Ok(()) };
+    if last >= shared.log.active_base() {
+        shared.with_appender(|appender| appender.roll(&shared.log))?;
+    }
+    let mut from = 0;
+    while let Some(span) = offsets.range(from..).next().and_then(|&offset| shared.log.span_of(offset)) {
+        from = span.end;
+        shared.log.rewrite(span, |offset| {
+            if offsets.contains(&offset) { Strip::BodyAndSymbols } else { Strip::Nothing }
+        })?;
+    }
+    purge_index(shared, &subjects)
+}
+
+/// This comes last, since it also takes away the note that the erasures are unfinished.
+fn purge_index(shared: &Shared, subjects: &BTreeSet<u64>) -> Result<()> {
+    indexer::flush(shared)?;
+    let _writing = shared.index_writer.lock();
+    let stored = shared.ledger.lock().stored.clone().ok_or(Error::NotStarted)?;
+    let purged = stored.filtered(&shared.disk, |key, value| {
+        if !key.starts_with(schema::SYMBOLS) {
+            return Ok((!key.starts_with(schema::ERASING)).then(|| value.to_vec()));
+        }
+        let mut postings = index::decode_all::<Posting>(value)?;
+        postings.retain(|posting| !subjects.contains(&posting.node()));
+        Ok(Some(index::encode_all(&postings)?).filter(|bytes| !bytes.is_empty()))
+    })?;
+    shared.ledger.lock().stored = Some(Arc::new(purged));
+    Ok(())
+}

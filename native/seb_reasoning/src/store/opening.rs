@@ -1,0 +1,88 @@
+//! Opening a data directory, to write or to read.
+
+use std::fs::File;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::directory::Directory;
+use super::ledger::Ledger;
+use super::threads::Threads;
+use super::waiters::{Bell, Waiters};
+use super::{Config, Shared, Store, erasure, restore};
+use crate::disk::Disk;
+use crate::index::Snapshot;
+use crate::log::{Appender, Log};
+use crate::notice::Notice;
+use crate::subscription::Dispatcher;
+use crate::{Error, Result};
+
+/// The files of a data directory, as they were opened.
+struct Opened {
+    disk: Disk,
+    directory: Directory,
+    log: Log,
+    stored: Snapshot,
+    notices: Vec<Notice>,
+}
+
+impl Store {
+    /// Opens a data directory for writing, making it or recovering it as needed.
+    pub fn open(config: Config) -> Result<Self> {
+        config.validate()?;
+        let disk = Disk(config.disk_hook.clone());
+        let lock = Directory::lock(&disk, &config.data_dir)?;
+        Directory::ensure_log(&disk, &config)?;
+        let directory = Directory::read(&config)?;
+        let mut notices = Vec::new();
+        let (log, appender) = Log::recover(&disk, &directory.log_dir(), &mut notices)?;
+        let stored = restore::open_index(&disk, &directory, &log, &mut notices)?;
+        Self::start(config, Opened { disk, directory, log, stored, notices }, Some((lock, appender)))
+    }
+
+    /// Opens a data directory without changing it, whether or not another process is writing it.
+    /// The store follows what that process syncs, and refuses every write as `read_only`. Only
+    /// checkpoints and bundles need the signing key.
+    pub fn open_read_only(config: Config) -> Result<Self> {
+        config.validate()?;
+        let (disk, directory) = (Disk::default(), Directory::read(&config)?);
+        // Opened before the log is, so that it covers no more than that.
+        let index = Snapshot::open_read_only(&directory.index_path()).ok();
+        let log = Log::open_read_only(&disk, &directory.log_dir())?;
+        let index = index.filter(|index| restore::covers_a_prefix(index, &directory, &log));
+        let stored = index.map_or_else(|| Snapshot::in_memory(&directory.index_path()), Ok)?;
+        Self::start(config, Opened { disk, directory, log, stored, notices: Vec::new() }, None)
+    }
+
+    fn start(config: Config, opened: Opened, writer: Option<(File, Appender)>) -> Result<Self> {
+        let Opened { disk, directory, log, stored, notices } = opened;
+        let ((lock, appender), (dispatcher, inbox)) = (writer.unzip(), Dispatcher::new());
+        let shared = Arc::new(Shared {
+            ledger: Mutex::new(Ledger::new(stored, directory.first_key, config.idle_timeout)),
+            read_only: lock.is_none(),
+            config,
+            directory,
+            notices,
+            disk,
+            log,
+            appender: Mutex::new(appender),
+            index_writer: Mutex::default(),
+            tree: Mutex::default(),
+            waiters: Waiters::default(),
+            writer_bell: Bell::default(),
+            indexer_bell: Bell::default(),
+            dispatcher,
+        });
+        shared.waiters.synced(shared.log.durable());
+        restore::restore(&shared)?;
+        if shared.read_only {
+            shared.ledger.lock().refusal = Some(Error::ReadOnly { data_dir: shared.directory.root.clone() });
+        } else {
+            let key = shared.ledger.lock().key();
+            shared.ledger.lock().signer = Some(shared.directory.settle_key(&shared.disk, key)?);
+            erasure::finish(&shared)?;
+        }
+        let threads = Arc::new(Threads::start(&shared, lock, inbox)?);
+        Ok(Self { shared, threads, deferral: None })
+    }
+}

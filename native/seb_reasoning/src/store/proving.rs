@@ -1,0 +1,78 @@
+//! Checkpoints and proofs.
+
+use super::view::View;
+use super::{Ack, Retry, Store};
+use crate::bundle::Proof;
+use crate::checkpoint::{Checkpoint, Note};
+use crate::hash::Digest;
+use crate::keys::Signer;
+use crate::log::Parts;
+use crate::merkle::{self, Frontier};
+use crate::{Error, Result};
+
+impl Store {
+    /// The signed note of the log's size and root. It covers what is synced, and nothing else.
+    pub fn checkpoint(&self) -> Result<String> {
+        self.call(Ack::Synced, |view| {
+            let (signer, frontier) = signable(view, 0)?;
+            Ok(sign(view, &signer, &frontier))
+        })
+    }
+
+    /// The RFC 6962 proof that the log at `old` is a prefix of the log at `new`. Both must be
+    /// checkpoints of this log.
+    pub fn consistency(&self, old: &Note, new: &Note) -> Result<Vec<Digest>> {
+        let keys = self.keys()?;
+        self.call(Ack::Synced, |view| {
+            let frontier = view.shared.tree.lock().frontier().clone();
+            let root = |size| Ok(Frontier::load(size, view.nodes(&frontier))?.root());
+            for note in [old, new] {
+                note.check_against(self.origin(), &keys, frontier.size(), root)?;
+            }
+            match (old.claim.size, new.claim.size) {
+                (old, new) if old > new => Err(Error::argument(
+                    "the old checkpoint",
+                    format!("covers {old} events, more than the new one's {new}"),
+                )),
+                (0, _) => Ok(Vec::new()),
+                (old, new) => merkle::prove_consistency(new, old, view.nodes(&frontier)),
+            }
+        })
+    }
+}
+
+/// The current key, and a tree of at least `size` leaves that covers the taking of that key.
+fn signable(view: View, size: u64) -> Result<(Signer, Frontier)> {
+    let (signer, key, since) =
+        view.ledger(|ledger| (ledger.signer.clone(), ledger.key(), ledger.key_since))?;
+    let frontier = view.shared.tree.lock().frontier().clone();
+    if frontier.size() < size.max(since) {
+        return Err(Error::Retry(Retry::WhenSynced(size.max(since))));
+    }
+    Ok((signer.map_or_else(|| view.shared.directory.signer(key), Ok)?, frontier))
+}
+
+fn sign(view: View, signer: &Signer, frontier: &Frontier) -> String {
+    Checkpoint { origin: view.shared.origin().to_owned(), size: frontier.size(), root: frontier.root() }
+        .sign(signer)
+}
+
+pub(super) fn prove(view: View, index: u64) -> Result<Proof> {
+    let (signer, frontier) = signable(view, index + 1)?;
+    let path = merkle::prove_inclusion(frontier.size(), index, view.nodes(&frontier))?;
+    let leaf = view.record(index, Parts::Front)?.leaf(view.shared.origin());
+    if !merkle::check_inclusion(frontier.size(), frontier.root(), index, merkle::leaf_hash(&leaf), &path) {
+        return Err(view
+            .shared
+            .log
+            .damage(index, "it, or a record near it, is not what the Merkle tree holds"));
+    }
+    let leaf = String::from_utf8(leaf).map_err(Error::internal)?;
+    Ok(Proof {
+        leaf,
+        index,
+        path,
+        checkpoint: sign(view, &signer, &frontier),
+        public_key: signer.public_key(),
+    })
+}
