@@ -10,6 +10,7 @@
 main() ->
     ok = io:setopts([{encoding, unicode}]),
     io:format("~nseb_reasoning keeps a durable, signed record of how agents reason.~n"
+              "One piece of reasoning is a trace. Its standing says how it has fared in argument.~n"
               "A subscriber prints each agent's steps below, live, as they reach the disk.~n"),
     Watcher = seb_host_watcher:start_link(),
     Decisions = decide(Watcher),
@@ -24,7 +25,7 @@ decide(Watcher) ->
     Check = seb_agent_fsm:reason(kernel_001, <<"check-101">>, [], kernel_steps()),
     seb_host_watcher:await(Watcher, trace_complete),
 
-    heading("2. The policy agent builds on that check to allow a commit."),
+    heading("2. The policy agent builds on that check, and issues a permit to commit."),
     Permit = seb_agent_fsm:reason(policy_001, <<"permit-101">>, [Check], policy_steps()),
     seb_host_watcher:await(Watcher, trace_complete),
     standings({Check, Permit}),
@@ -37,7 +38,7 @@ dispute(Watcher, {Check, _Permit} = Decisions) ->
     seb_host_watcher:await(Watcher, trace_complete),
     standings(Decisions),
 
-    heading("4. The kernel hears of the challenge and rebuts it."),
+    heading("4. The kernel hears of the challenge and rebuts it. The check is upheld: it stood its test."),
     _ = seb_agent_fsm:rebut(kernel_001, <<"that copy predates the last sync">>),
     seb_host_watcher:await(Watcher, trace_complete),
     standings(Decisions).
@@ -59,7 +60,7 @@ restart() ->
     ok = application:stop(seb_host),
     ok = application:stop(seb_reasoning),
     {ok, [seb_reasoning, seb_host]} = application:ensure_all_started(seb_host),
-    Traces = lists:flatmap(fun traces_of/1, [<<"kernel_001">>, <<"policy_001">>, <<"auditor_001">>]),
+    {ok, Traces} = seb_reasoning:find(time_range, {0, os:system_time(microsecond)}),
     row(["trace", "agent", "standing", "steps"]),
     lists:foreach(fun(Id) -> row(describe(Id)) end, Traces),
     io:format("   => ~b traces are still there~n"
@@ -89,11 +90,6 @@ policy_steps() ->
        reason => <<"the kernel owns the log">>
       },
      #{type => conclude, conclusion => <<"the commit is allowed">>, confidence => 0.95}].
-
-
-traces_of(Agent) ->
-    {ok, Ids} = seb_reasoning:find(agent, Agent),
-    Ids.
 
 
 describe(Id) ->

@@ -171,7 +171,7 @@ impl Chat<'_> {
     }
 
     fn result(&mut self, role: String, mut rest: Object) -> Result<()> {
-        let mut step = Object::of([("result", rest.remove("content").unwrap_or_default())]);
+        let mut step = Object::of([("result", self.prose(rest.remove("content").unwrap_or_default()))]);
         let call_id = self.take_text(&mut rest, "tool_call_id");
         let paired = call_id.as_ref().and_then(|id| self.open_calls.get_mut(id)?.pop());
         let named = rest.get_mut("name").and_then(|name| self.text_of(name)).filter(|name| !name.is_empty());

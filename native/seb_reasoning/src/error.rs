@@ -26,7 +26,7 @@ pub enum Error {
     InvalidStep { problem: String, path: Path },
     #[error("invalid chat: {path} {problem}")]
     InvalidChat { problem: String, path: Path },
-    #[error("{} {problem}", .argument.escape_debug())]
+    #[error("{} {problem}", crate::one_line(.argument, 120))]
     InvalidArgument { argument: String, problem: String },
     #[error("{what} is larger than the limit of {limit} bytes")]
     TooLarge { what: &'static str, limit: usize },

@@ -127,8 +127,16 @@ impl Reader {
             self.spend(binary.len(), &mut allowance)?;
             return Ok(binary.as_slice().into());
         }
-        let not_text =
-            |found| Error::argument(what, format!("must be a binary or a string, not {}", describe(found)));
+        let not_text = |found| {
+            Error::argument(
+                what,
+                format!(
+                    "must be a binary or a string, not {}{}",
+                    describe(found),
+                    if found.is_list() { " of other things" } else { "" }
+                ),
+            )
+        };
         let (mut bytes, mut pending) =
             (Vec::new(), vec![Some(term).filter(|term| term.is_list()).ok_or_else(|| not_text(term))?]);
         while let Some(next) = pending.pop() {
@@ -273,7 +281,7 @@ pub fn describe(term: Term) -> &'static str {
         TermType::Binary if term.is_binary() => "a binary",
         TermType::Binary => "a bitstring",
         TermType::Fun => "a fun",
-        TermType::List => "a list of other things",
+        TermType::List => "a list",
         TermType::Map => "a map",
         TermType::Integer => "an integer",
         TermType::Float => "a float",

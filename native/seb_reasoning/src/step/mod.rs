@@ -117,7 +117,9 @@ impl Step {
         let step_type = schema::conform(&mut fields, notation)?;
         limits.check_id("the step's type", step_type.as_str())?;
         let text = |key| fields.get(key).and_then(Json::as_str);
-        let level = text("traceLevel").and_then(|level| level.parse().ok()).unwrap_or_default();
+        // A marking in snake case is honoured too: ignoring one would disclose the step.
+        let marking = text("traceLevel").or_else(|| text("trace_level"));
+        let level = marking.and_then(|level| level.replace('_', "-").parse().ok()).unwrap_or_default();
         let concludes = match step_type {
             StepType::Conclude => true,
             StepType::ReasoningEvent => text("eventType") == Some(schema::RUN_COMPLETED),

@@ -214,17 +214,33 @@ pub(super) fn read_as_text(value: &mut Json, only_text: bool) {
         }
         Some(())
     }
-    let Json::Array(items) = &*value else { return };
+    let Json::Array(items) = value else { return };
+    if !only_text && items.len() > 1 && !items.iter().any(|item| matches!(item, Json::Number(_))) {
+        // Several strings, which joining would change.
+        return items
+            .iter_mut()
+            .filter(|item| is_printable_string(item))
+            .for_each(|item| read_as_text(item, true));
+    }
     let flat = items.iter().all(|item| matches!(item, Json::Number(_)));
     let (mut text, mut has_characters, mut printable) = (String::new(), false, true);
     let mut note = |character: char| {
         has_characters = true;
-        printable &= !character.is_control() || character.is_whitespace();
+        printable &= is_printable(character);
     };
     if flatten(value, &mut text, &mut note).is_some() && (flat || only_text || (has_characters && printable))
     {
         *value = text.into();
     }
+}
+
+fn is_printable(character: char) -> bool {
+    !character.is_control() || character.is_whitespace()
+}
+
+fn is_printable_string(value: &Json) -> bool {
+    let printable = |item: &Json| item.as_integer().and_then(char::from_u32).is_some_and(is_printable);
+    value.as_array().is_some_and(|items| !items.is_empty() && items.iter().all(printable))
 }
 
 /// The symbols of a step that conforms.

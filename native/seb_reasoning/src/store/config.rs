@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::disk::DiskHook;
 use crate::keys::PublicKey;
 use crate::limits::in_range;
-use crate::{Limits, Result, checkpoint};
+use crate::{Error, Limits, Result, checkpoint};
 
 /// The settings of a [`Store`](crate::Store). Start from [`Config::new`].
 #[derive(Debug, Clone)]
@@ -57,7 +57,9 @@ impl Config {
 
     pub(super) fn validate(&self) -> Result<()> {
         self.limits.validate()?;
-        self.limits.check_agent(&self.default_agent)?;
+        self.limits
+            .check_agent(&self.default_agent)
+            .map_err(|error| Error::argument("default_agent", format!("is refused: {error}")))?;
         // With the largest call, these keep a segment within the 32 bits of its table.
         in_range("segment_bytes", self.segment_bytes, 1 << 30)?;
         in_range("queue_bytes", self.queue_bytes, 1 << 30)?;

@@ -106,6 +106,26 @@ fn an_erlang_string_is_text_only_in_text_fields() {
 }
 
 #[test]
+fn several_erlang_strings_are_not_joined() {
+    let stored = |content: &str| {
+        let text = format!(r#"{{"type": "Thought", "content": {content}}}"#);
+        let step = Step::new(parse(&text).unwrap(), Notation::Erlang, &Limits::default()).unwrap();
+        step.body().value().unwrap().get("content").unwrap().canonical()
+    };
+    assert_eq!(stored(r#"[[104, 105], "yo", [1]]"#), r#"["hi","yo",[1]]"#);
+    assert_eq!(stored(r#"[104, [105], "yo"]"#), r#""hiyo""#);
+}
+
+#[test]
+fn a_level_marked_in_snake_case_is_withheld() {
+    let (_directory, store) = crate::support::new_store();
+    let step = try_step(&json!({"type": "Thought", "content": "secret", "trace_level": "operator_private"}));
+    let id = store.record_trace(&Default::default(), "test", &[step.unwrap()]).unwrap().to_string();
+    let shown = store.export(&[id], seb_reasoning::Format::Json, Some(Default::default())).unwrap();
+    assert!(!shown.contains("secret"), "{shown}");
+}
+
+#[test]
 fn the_size_limit_counts_canonical_bytes() {
     let step = Json::object([("type", "a.b".into()), ("text", "line\n".into())]);
     let within = |max_step_bytes| {
