@@ -55,7 +55,7 @@ impl<'a> Document<'a> {
     }
 
     /// The line of the value at `path`, or of the nearest one around it.
-    pub(crate) fn line_of(&self, path: &[Segment]) -> usize {
+    pub fn line_of(&self, path: &[Segment]) -> usize {
         let mut parser = Parser { text: self.text, at: self.start, max_depth: self.max_depth };
         let entered = path.iter().map_while(|segment| parser.enter(segment));
         let at = entered.last().unwrap_or(self.start);

@@ -40,6 +40,12 @@ impl Store {
         Self::start(config, Opened { disk, directory, log, stored, notices }, Some((lock, appender)))
     }
 
+    /// Like [`open`](Self::open), but where there is no log it fails and makes nothing.
+    pub fn open_existing(config: Config) -> Result<Self> {
+        Directory::read(&config)?;
+        Self::open(config)
+    }
+
     /// Opens a data directory without changing it, whether or not another process is writing it.
     /// The store follows what that process syncs, and refuses every write as `read_only`. Only
     /// checkpoints and bundles need the signing key.

@@ -1,0 +1,73 @@
+use std::path::PathBuf;
+
+use clap::Args;
+use seb_reasoning::{Error, Json, Limits, StartOptions, Step, Store, chat};
+
+use crate::data_dir::DataDir;
+use crate::failure::{Exit, Failure, Result};
+use crate::input::Input;
+use crate::output::Output;
+
+/// Record chats, and print one trace id a line
+///
+/// A file is a list of OpenAI chat messages, an object that has one under "messages", or a list or JSON Lines
+/// of those. If any file is bad, nothing is recorded.
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  seb-reasoning record --agent support chats.jsonl
+  seb-reasoning record --field traj - < runs.json")]
+pub struct Record {
+    /// Files of chats; - is standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The key that holds a chat's messages
+    #[arg(long, value_name = "NAME", default_value = "messages")]
+    field: String,
+    /// Who reasoned [default: default]
+    #[arg(long, value_name = "ID")]
+    agent: Option<String>,
+    /// What kind of work it was [default: chat]
+    #[arg(long, value_name = "NAME")]
+    competency: Option<String>,
+}
+
+impl Record {
+    pub fn run(self, data_dir: &DataDir, output: &Output) -> Result {
+        let limits = data_dir.config()?.limits;
+        self.agent.iter().try_for_each(|agent| limits.check_agent(agent))?;
+        self.competency.iter().try_for_each(|name| limits.check_id("competency", name))?;
+        let mut files = Vec::new();
+        for path in &self.files {
+            let input = Input::read(path)?;
+            let _spinner = output.spinner("Reading");
+            files.push((self.chats_in(&input, &limits)?, input.name));
+        }
+
+        let store = data_dir.open(Store::open, output)?;
+        let options =
+            StartOptions { agent_id: self.agent, competency: self.competency, ..Default::default() };
+        let bar = output.progress("Recording", files.iter().map(|(chats, _)| chats.len()).sum());
+        for (chats, file) in &files {
+            for steps in chats {
+                let trace_id = store.record_chat(steps, &options)?;
+                output.result(
+                    &Json::object([("input", file.into()), ("trace_id", trace_id.into())]),
+                    trace_id,
+                )?;
+                bar.inc(1);
+            }
+        }
+        store.close()?;
+        Ok(Exit::Success)
+    }
+
+    fn chats_in(&self, input: &Input, limits: &Limits) -> Result<Vec<Vec<Step>>> {
+        chat::parse_file(&input.text, &self.field, limits).map_err(|found| {
+            let is_elsewhere =
+                matches!(&found.error, Error::InvalidChat { problem, .. } if problem.ends_with("holds messages"));
+            let failure = Failure::unreadable(&input.name, found);
+            if is_elsewhere { failure.with_hint("Name that key with --field.") } else { failure }
+        })
+    }
+}
