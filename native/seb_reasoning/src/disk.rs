@@ -52,16 +52,14 @@ impl Disk {
 
     /// Makes a directory and its missing parents, for the owner alone, and makes that durable.
     pub fn ensure_dir(&self, path: &Path) -> Result<()> {
-        if !path.is_dir() {
-            if !parent(path).is_dir() {
-                self.ensure_dir(parent(path))?;
-            }
-            self.change(path, Change::CreateDir, || {
-                DirBuilder::new().recursive(true).mode(0o700).create(path)
-            })?;
-            self.sync_parent(path)?;
+        if path.is_dir() {
+            return if may_be_unsynced(path) { self.sync_parent(path) } else { Ok(()) };
         }
-        Ok(())
+        if parent(path) != path {
+            self.ensure_dir(parent(path))?;
+        }
+        self.change(path, Change::CreateDir, || DirBuilder::new().recursive(true).mode(0o700).create(path))?;
+        self.sync_parent(path)
     }
 
     /// An empty file for the owner alone, in place of any that is there.
@@ -116,6 +114,13 @@ pub(crate) fn draft_of(path: &Path) -> PathBuf {
 
 fn parent(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Whether an earlier start may have made this directory and been stopped before it synced the name.
+/// It is then still empty, is no mount point, and has a parent that can be opened.
+fn may_be_unsynced(dir: &Path) -> bool {
+    let device = |path| File::open(path).and_then(|file| file.metadata()).map(|found| found.dev()).ok();
+    dir.read_dir().is_ok_and(|mut entries| entries.next().is_none()) && device(dir) == device(parent(dir))
 }
 
 /// An open file that names itself in errors.

@@ -59,7 +59,11 @@ impl Directory {
         }
         let key_file = key_file(config);
         if !key_file.exists() {
+            // Made first, so that a later attempt knows that the key's name may not be synced.
+            disk.ensure_dir(&log_dir(root))?;
             disk.replace(&key_file, Signer::generate().to_pem()?.as_bytes())?;
+        } else if log_dir(root).is_dir() {
+            disk.sync_parent(&key_file)?;
         }
         let manifest = Manifest {
             format: FORMAT_VERSION,
