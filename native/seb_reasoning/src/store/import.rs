@@ -101,15 +101,19 @@ fn sources<'p>(parents: &'p [Parent], steps: &[RecordedStep]) -> Vec<(&'p Parent
             .map(|body| Step::parse(body.json().as_bytes(), &Limits::CEILING));
         let Some(Ok(Step { targets, target_step, .. })) = parsed else { continue };
         let source = Source { offset, target_step };
-        by_kind.extend(
-            targets.first().map(|(kind, _)| (*kind, (!by_kind.contains_key(kind)).then_some(source))),
-        );
+        if let Some((kind, _)) = targets.first() {
+            let of_kind = parents.iter().filter(|parent| parent.kind == *kind);
+            by_kind
+                .entry(*kind)
+                .and_modify(|lone| *lone = None)
+                .or_insert_with(|| Some(source).filter(|_| of_kind.count() <= targets.len()));
+        }
         for target in targets {
             by_target.entry(target).or_insert(source);
         }
     }
     // A step may name its target by a run id that only the other log knows, so a step that is
-    // alone of its kind counts too.
+    // alone of its kind counts too, if it can account for every parent of that kind.
     let source = |parent: &Parent| {
         by_target.get(&(parent.kind, parent.target.id())).copied().or_else(|| *by_kind.get(&parent.kind)?)
     };

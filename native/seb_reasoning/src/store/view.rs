@@ -174,7 +174,11 @@ impl View<'_> {
             self.get(&schema::step_chunk(node, chunk))?.unwrap_or_default()
         };
         let offsets: Vec<_> = distances.into_iter().skip(within).map(|distance| node + distance).collect();
-        if offsets.is_empty() { Err(Error::internal("the index lacks a trace's steps")) } else { Ok(offsets) }
+        match row.sealed {
+            _ if !offsets.is_empty() => Ok(offsets),
+            Some(seal) => Err(self.shared.log.damage(seal.offset, "it counts more steps than its trace has")),
+            None => Err(Error::internal("the index lacks a trace's steps")),
+        }
     }
 
     pub fn step_offsets(&self, node: Node, row: &Row) -> Result<Vec<u64>> {

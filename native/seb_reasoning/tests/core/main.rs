@@ -2,12 +2,22 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
 
+mod bundle_changes;
 mod canonical_json;
 mod chat_mapping;
 mod checkpoints;
+mod consistency;
+mod disclosure;
+mod erasure;
+mod following;
 mod graph_search;
 mod handler;
+mod id_prefixes;
+mod imports;
 mod json_parsing;
+mod key_rotation;
+mod log_check;
+mod logs;
 mod merkle_tree;
 mod mermaid;
 mod recovery;
