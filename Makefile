@@ -13,7 +13,7 @@ ERLANG = $(call sources,'*.erl' '*.hrl' '*.app.src' '*.config')
 ELIXIR = $(call sources,'*.ex' '*.exs')
 SCRIPTS = $(call sources,'*.sh' '*/run')
 
-.PHONY: build demo test lint fmt test-shared test-mermaid test-packaging bench shared-dir
+.PHONY: build demo test lint fmt test-shared test-mermaid test-packaging fuzz bench shared-dir
 .NOTPARALLEL:
 
 build: setup-demo
@@ -30,14 +30,17 @@ test: lint
 
 lint: setup-test
 	cargo fmt --all --check
+	cargo fmt --manifest-path fuzz/Cargo.toml --check
 	$(EFMT) --check $(ERLANG)
 	mix format --check-formatted $(ELIXIR)
 	shellcheck $(SCRIPTS)
 	cargo clippy --locked --all-targets -- --deny warnings
+	cargo clippy --locked --manifest-path fuzz/Cargo.toml --target-dir target --no-default-features -- --deny warnings
 	rebar3 as example do xref, dialyzer
 
 fmt: setup-test
 	cargo fmt --all
+	cargo fmt --manifest-path fuzz/Cargo.toml
 	$(EFMT) --write $(ERLANG)
 	mix format $(ELIXIR)
 
@@ -50,6 +53,13 @@ test-mermaid: shared-dir setup-mermaid
 
 test-packaging: setup-packaging
 	test/packaging/run.sh
+
+# For each target. It needs a C++ compiler and `cargo install cargo-fuzz`.
+SECONDS = 600
+fuzz:
+	for target in json segment bundle event; do \
+	    cargo fuzz run --sanitizer none $$target -- -max_total_time=$(SECONDS) -max_len=16384 || exit; \
+	done
 
 bench: shared-dir build setup-bench
 	rm -rf _build/bench && mkdir -p _build/bench
