@@ -10,6 +10,7 @@
          add_parent/3,
          finalize/1,
          sync/0,
+         record_trace/2,
          record_chat/1, record_chat/2]).
 -export([challenge/3, challenge/4, rebut/2, rebut/3, compose/2, compose/3, standing/1]).
 -export([subscribe/2, subscribe/3, unsubscribe/1, grant/2]).
@@ -104,7 +105,7 @@
                       standing |
                       open.
 -type standing() :: unchallenged | upheld | disputed | undermined.
--type format() :: json | mermaid.
+-type format() :: json | json_ld | sexpr | mermaid | timeline | datalog.
 -type reason() :: {Kind :: atom(), Details :: map()}.
 -type error() :: {error, reason()}.
 
@@ -161,6 +162,11 @@ finalize(Id) -> quick({finalize, Id}).
 %% @doc Returns once everything emitted before the call is on disk.
 -spec sync() -> ok | error().
 sync() -> quick({sync}).
+
+
+%% @doc Records and seals a whole trace, all or nothing.
+-spec record_trace([step()], start_options()) -> {ok, trace_id()} | error().
+record_trace(Steps, Options) -> on_cpu({record_trace, Steps, Options, caller()}).
 
 
 %% @equiv record_chat(Messages, #{})

@@ -39,6 +39,10 @@ words! {
         ImportStep,
         /// It was imported.
         Import,
+/// Two traces were linked.
+        Link,
+        /// The kernel's checks or a mirror moved on.
+        State,
 /// A sealed trace, as a subscription in summary mode gives it.
         Summary,
     }
@@ -55,12 +59,14 @@ impl EventType {
             Self::Composition => 0x0304,
             Self::Query => 0x0305,
             Self::Response => 0x0306,
+            Self::Link => 0x0310,
             Self::Key => 0x0311,
             Self::Erasure => 0x0312,
             Self::Import => 0x0313,
             Self::Parent => 0x0314,
             Self::ImportStart => 0x0315,
             Self::ImportStep => 0x0316,
+            Self::State => 0x0317,
         }
     }
 }
@@ -191,6 +197,8 @@ impl Record {
             Entry::ImportStart { .. } => EventType::ImportStart,
             Entry::ImportStep(_) => EventType::ImportStep,
             Entry::Import { .. } => EventType::Import,
+            Entry::Link(_) => EventType::Link,
+            Entry::State(_) => EventType::State,
         }
     }
 

@@ -124,6 +124,19 @@ impl Record {
                 ("trace_level", step.level.into()),
                 ("withheld", step.withheld.into()),
             ]),
+            Entry::Link(link) => fields.extend([
+                ("relation", (&link.relation).into()),
+                ("source_offset", link.source_offset.into()),
+                ("target_offset", link.target_offset.into()),
+                ("target_trace", (&link.target_id).into()),
+                ("trace_id", (&link.source_id).into()),
+            ]),
+            Entry::State(changes) => {
+                fields.push((
+                    "changes",
+                    Json::array(changes.iter().map(|(name, value)| Json::array([name, value]))),
+                ));
+            }
             Entry::Import { seal, proof } => {
                 fields.extend(completed(seal, None));
                 fields.push(("proof", (&**proof).into()));

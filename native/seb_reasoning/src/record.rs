@@ -92,6 +92,20 @@ pub(crate) enum Entry {
         seal: Box<Seal>,
         proof: Box<Proof>,
     },
+    Link(Box<Link>),
+    /// Names with their new values. They are in the leaf, so they outlive erasure.
+    State(Vec<(String, String)>),
+}
+
+/// An edge added after the fact, between the traces that begin at these offsets.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Link {
+    pub source_offset: u64,
+    pub target_offset: u64,
+    pub source_id: String,
+    pub target_id: String,
+    pub run: Arc<Run>,
+    pub relation: String,
 }
 
 /// What was erased.
@@ -165,6 +179,7 @@ impl Record {
             | Entry::ImportStart { by, .. }
             | Entry::Erasure { subject: Subject::Trace(by), .. } => &by.run,
             Entry::ImportStep(step) => &step.by.run,
+            Entry::Link(link) => &link.run,
             Entry::Complete { seal, .. } | Entry::Import { seal, .. } => {
                 return Some((&seal.header.run_id, &seal.header.agent_id));
             }

@@ -35,13 +35,13 @@ vocabulary! {
     duration idle_timeout implicit kind parent parents public_key query query_data query_hash query_id query_type
     responding_agent results results_hash rule signature source_offset status step_count sub_traces
     target_step_index target_trace value old_key new_key first_offset trace_origin reason step_time withheld proof
-    checkpoint index leaf
+    checkpoint index leaf relation target_offset changes
     // Traces, errors and statistics.
     created_at duration_ms sequence_no step_times steps symbols argument candidates column data_dir file id limit
     line message next_index path failure indexed_offset next_offset open_traces queued_bytes segments
-    subscriptions synced_offset size trusted
+    subscriptions synced_offset size trusted content_hash relations target
     // Values.
     step trace_start trace_complete challenge composition response summary open completed abandoned extends
     challenges rebuts composes comments symbol time_range ancestors descendants standing key erasure import
-    import_start import_step
+    import_start import_step link state
 }

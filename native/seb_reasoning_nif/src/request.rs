@@ -6,7 +6,9 @@ use seb_reasoning::checkpoint::Note;
 use seb_reasoning::keys::Signer;
 use seb_reasoning::store::Retry;
 use seb_reasoning::subscription::SubscriptionId;
-use seb_reasoning::{Bundle, Digest, Error, Json, Limits, Partition, Result, Store, event, graph};
+use seb_reasoning::{
+    Bundle, Digest, Error, Json, KernelEvent, Limits, Partition, Result, Step, Store, event, graph,
+};
 
 use crate::options::{self, count, optional, pair, word};
 use crate::reader::Reader;
@@ -87,6 +89,9 @@ impl<'a> Call<'_, 'a> {
                 };
                 self.ok(writer::structure(env, &verified?.to_json()))
             }
+            ("is_bundle", &[text]) => {
+                self.ok(Bundle::is_meant(&reader.bytes("the bundle", text)?, &reader.limits))
+            }
             ("find_cycle", &[edges]) => self.ok(self.find_cycle(edges)?),
             _ => return Ok(None),
         }))
@@ -152,6 +157,39 @@ impl<'a> Call<'_, 'a> {
             ("record_chat", &[messages, map, caller]) => {
                 room()?;
                 store.record_chat(&reader.chat(messages)?, &start(map, caller)?).map(sealed)
+            }
+            ("record_trace", &[steps, map, caller]) => store
+                .record_trace(&start(map, caller)?, "general", &reader.list("the steps", steps, step)?)
+                .map(sealed),
+            ("anomaly", &[kind, details, steps, map, caller]) => {
+                let mut steps = reader.list("steps", steps, step)?;
+                steps.push(Step::anomaly(
+                    &reader.text("the kind", kind)?,
+                    reader.prose("the details", details)?,
+                    &reader.limits,
+                )?);
+                store.record_trace(&start(map, caller)?, "anomaly", &steps).map(sealed)
+            }
+            (hook @ ("kernel_append" | "kernel_commit" | "kernel_rotate"), &[number, hash]) => {
+                let hash = &*reader.bytes("the hash", hash)?;
+                let event = match hook {
+                    "kernel_append" => {
+                        KernelEvent::Append { offset: count("the offset", number)?, event_hash: hash }
+                    }
+                    "kernel_commit" => {
+                        KernelEvent::Commit { offset: count("the offset", number)?, tip_hash: hash }
+                    }
+                    _ => {
+                        KernelEvent::Rotate { segment_id: count("the segment id", number)?, prev_hash: hash }
+                    }
+                };
+                store.on_kernel(event).map(sealed)
+            }
+            ("link_traces", &[source, target, relation]) => store
+                .link_traces(&id(source)?, &id(target)?, &reader.text("the relation", relation)?)
+                .map(done),
+            ("knowledge_object", &[run]) => {
+                Ok(self.ok(writer::structure(env, &store.knowledge_object(&id(run)?)?.to_json())))
             }
             ("owner_gone", &[owner]) => {
                 options::owner("owner", owner).map(|owner| store.owner_gone(owner)).map(done)

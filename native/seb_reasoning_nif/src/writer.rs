@@ -30,9 +30,11 @@ pub fn structure<'a>(env: Env<'a>, json: &Json) -> Term<'a> {
         Json::Object(object) => map(env, object, |key, item| {
             let item = match (key, item) {
                 ("type" | "kind" | "status" | "query_type", Json::String(text)) => word(text),
-                ("payload" | "parent" | "parents" | "signature" | "old_key" | "new_key" | "proof", _) => {
-                    structure(env, item)
-                }
+                (
+                    "payload" | "parent" | "parents" | "signature" | "old_key" | "new_key" | "proof"
+                    | "relations",
+                    _,
+                ) => structure(env, item),
                 _ => value(env, item),
             };
             (word(key), item)

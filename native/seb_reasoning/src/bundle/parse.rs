@@ -15,6 +15,12 @@ impl Bundle {
     /// The deepest that a bundle can be.
     pub const MAX_DEPTH: usize = Limits::CEILING.max_depth + 3;
 
+    /// Whether text that is either an id or a bundle is meant as a bundle.
+    pub fn is_meant(text: &[u8], limits: &Limits) -> bool {
+        text.len() > limits.max_id_bytes
+            || file::decode(text).is_ok_and(|text| text.contains("\"steps_hash\""))
+    }
+
     /// Reads a file that holds one bundle. Nothing is [verified](Self::verify) yet.
     pub fn parse(text: &[u8]) -> Result<Self> {
         Self::from_json(&Json::parse(file::decode(text)?.as_bytes(), Self::MAX_DEPTH)?)

@@ -8,6 +8,9 @@
 //! R run_id FF origin?         node                no origin for this log's own
 //! N agent_id FF               sequence number     the last one given
 //! Z agent_id FF origin number ()                  a number that an imported trace has
+//! L source target relation    (target, relation)  a link
+//! B target source             source              the same, from the other side
+//! V name                      text                named state
 //! Q query_id                  offset
 //! K offset                    (offset, key)       a key that the log took
 //! X first_offset              ()                  a trace or query that is erased
@@ -178,6 +181,26 @@ pub fn erased(first_offset: u64) -> Key {
 
 pub fn erasing(first_offset: u64) -> Key {
     numbered(ERASING, first_offset)
+}
+
+pub fn state(name: &str) -> Key {
+    [b"V", name.as_bytes()].concat()
+}
+
+pub fn links_from(source: Node) -> Key {
+    numbered(b"L", source)
+}
+
+pub fn links_to(target: Node) -> Key {
+    numbered(b"B", target)
+}
+
+pub fn link(source: Node, target: Node, relation: &str) -> Key {
+    [&numbered(&links_from(source), target), relation.as_bytes()].concat()
+}
+
+pub fn backlink(source: Node, target: Node) -> Key {
+    numbered(&links_to(target), source)
 }
 
 pub fn query(query_id: &str) -> Key {

@@ -1,5 +1,6 @@
 //! Traces as text for people and for other programs.
 
+mod datalog;
 mod mermaid;
 mod summary;
 
@@ -17,7 +18,9 @@ words! {
         Json,
         /// One sequence diagram of all the traces.
         Mermaid,
-    }
+ /// Facts for clingo.
+ Datalog,
+}
 }
 
 impl Store {
@@ -37,6 +40,11 @@ impl Store {
                 let mut bundle = self.bundle(id)?;
                 bundle.trace.withhold_above(level);
                 Ok(lines + &bundle.to_json()?.canonical() + "\n")
+            }),
+            Format::Datalog => ids.iter().try_fold(datalog::PREAMBLE.to_owned(), |facts, id| {
+                let mut trace = self.get_trace(id)?;
+                trace.withhold_above(level);
+                Ok(facts + &datalog::facts(&trace, &self.parent_ids(&trace)?, self.standing(&trace.id())?))
             }),
             Format::Mermaid => {
                 let mut traces = ids.iter().map(|id| self.get_trace(id)).collect::<Result<Vec<_>>>()?;

@@ -178,6 +178,17 @@ impl Step {
         Self::new(Json::object(fields), Notation::Json, limits)
     }
 
+    /// Something wrong that a policy engine noticed. Its kind is a symbol.
+    pub fn anomaly(kind: &str, details: Json, limits: &Limits) -> Result<Self> {
+        let fields = [
+            ("type", "seb.policy.anomaly.v1".into()),
+            ("kind", kind.into()),
+            ("details", details),
+            ("symbols", Json::array([kind])),
+        ];
+        Self::new(Json::object(fields), Notation::Json, limits)
+    }
+
     /// Its type.
     pub fn step_type(&self) -> &StepType {
         &self.step_type

@@ -264,7 +264,9 @@ impl Auditor {
             Entry::Challenge { .. }
             | Entry::Composition { .. }
             | Entry::Query { .. }
-            | Entry::Response { .. } => {}
+            | Entry::Response { .. }
+            | Entry::Link(_)
+            | Entry::State(_) => {}
         }
         Ok(())
     }

@@ -44,6 +44,8 @@ pub(super) struct Ledger {
     pub key_since: u64,
     /// Why nothing more can be written.
     pub refusal: Option<Error>,
+    /// Rises whenever a path between two existing traces may have appeared.
+    pub graph_version: u64,
     /// The import whose group of records is being applied.
     importing: Option<(Node, Contents)>,
     default_idle_timeout: Duration,
@@ -64,6 +66,7 @@ impl Ledger {
             signer: None,
             keys: vec![first_key],
             key_since: 0,
+            graph_version: 0,
             importing: None,
             refusal: None,
             default_idle_timeout,
@@ -108,6 +111,21 @@ impl Ledger {
             Entry::Import { seal, .. } => self.import(record.offset, seal)?,
             Entry::Query { query_id, .. } => {
                 self.overlay.put(schema::query(query_id), &record.offset, record.offset)?
+            }
+            Entry::Link(link) => {
+                let (source, target) = (link.source_offset, link.target_offset);
+                self.overlay.put(
+                    schema::link(source, target, &link.relation),
+                    &(target, &link.relation),
+                    record.offset,
+                )?;
+                self.overlay.put(schema::backlink(source, target), &source, record.offset)?;
+                self.graph_version += 1;
+            }
+            Entry::State(changes) => {
+                for (name, value) in changes {
+                    self.overlay.put(schema::state(name), value, record.offset)?;
+                }
             }
             Entry::Key(rotation) => {
                 let taken = (record.offset, rotation.new.public_key);
@@ -156,6 +174,7 @@ impl Ledger {
         let trace = self.open.touch(run_id).ok_or_else(not_open)?;
         let (node, chunk) = (trace.node, trace.absorb(record));
         self.put_chunk(node, chunk, record.offset)?;
+        self.graph_version += parents.len() as u64;
         self.add_edges(node, parents, record.offset)
     }
 
@@ -184,6 +203,7 @@ impl Ledger {
 
     fn import(&mut self, offset: u64, seal: &Seal) -> Result<()> {
         let (node, contents) = self.importing.take().ok_or_else(not_open)?;
+        self.graph_version += 1;
         self.add_edges(node, &seal.header.parents, offset)?;
         self.overlay.put(schema::imported(&seal.header), &(), offset)?;
         self.index_sealed(node, false, Some(seal.header.origin.clone()), contents, offset, seal)

@@ -42,7 +42,7 @@ pub struct StartOptions {
 }
 
 /// Options that were checked, with all that can be prepared outside the lock.
-struct Opening<'o> {
+pub(super) struct Opening<'o> {
     options: &'o StartOptions,
     start: Start,
     query: Option<Body>,
@@ -133,18 +133,7 @@ impl Store {
                 drop(txn);
                 return recorded_before(view, node, steps);
             }
-            let parents = txn.check_parents(None, &options.parents, None)?;
-            let check = |step: &Step| txn.check_parents(None, &step.targets, step.target_step);
-            let step_parents = steps.iter().map(check).collect::<Result<Vec<_>>>()?;
-            check_parent_count(
-                parents.iter().chain(step_parents.iter().flatten()).collect::<HashSet<_>>().len(),
-            )?;
-            let sequence_no = txn.next_sequence_no(&opening.start.run.agent_id)?;
-            let node = opening.open(&mut txn, parents)?;
-            for ((index, step), parents) in (0..).zip(steps).zip(step_parents) {
-                txn.step(&opening.start.run, index, step, parents)?;
-            }
-            txn.seal(node, Status::Completed, sequence_no)
+            opening.record(&mut txn, steps)
         })
     }
 
@@ -267,7 +256,7 @@ impl Store {
         if count > limit { Err(Error::TooMany { what: "steps", limit }) } else { Ok(()) }
     }
 
-    fn opening<'o>(&self, options: &'o StartOptions, competency: &str) -> Result<Opening<'o>> {
+    pub(super) fn opening<'o>(&self, options: &'o StartOptions, competency: &str) -> Result<Opening<'o>> {
         let limits = self.limits();
         let agent_id = options.agent_id.as_ref().unwrap_or(&self.shared.config.default_agent).clone();
         let run_id = options.run_id.clone().unwrap_or_else(generate_id);
@@ -290,6 +279,22 @@ impl Store {
 }
 
 impl Opening<'_> {
+    /// Appends the whole trace, or nothing.
+    pub fn record(&self, txn: &mut Txn, steps: &[Step]) -> Result<Digest> {
+        let parents = txn.check_parents(None, &self.options.parents, None)?;
+        let check = |step: &Step| txn.check_parents(None, &step.targets, step.target_step);
+        let step_parents = steps.iter().map(check).collect::<Result<Vec<_>>>()?;
+        check_parent_count(
+            parents.iter().chain(step_parents.iter().flatten()).collect::<HashSet<_>>().len(),
+        )?;
+        let sequence_no = txn.next_sequence_no(&self.start.run.agent_id)?;
+        let node = self.open(txn, parents)?;
+        for ((index, step), parents) in (0..).zip(steps).zip(step_parents) {
+            txn.step(&self.start.run, index, step, parents)?;
+        }
+        txn.seal(node, Status::Completed, sequence_no)
+    }
+
     fn open(&self, txn: &mut Txn, parents: Vec<Parent>) -> Result<Node> {
         txn.start(Start { parents, ..self.start.clone() }, self.query.clone())
     }

@@ -104,12 +104,12 @@ impl<'a> Search<'a> {
             Query::Challenges(id) => {
                 self.among(view.children(view.resolve(id)?, ParentKind::attacks)?, is_sealed)
             }
-            Query::Ancestors(id) => self
-                .among(graph::reachable([view.resolve(id)?], |node| view.parents(node, |_| true))?, |_| true),
-            Query::Descendants(id) => self.among(
-                graph::reachable([view.resolve(id)?], |node| view.children(node, |_| true))?,
-                is_sealed,
-            ),
+            Query::Ancestors(id) => {
+                self.among(graph::reachable([view.resolve(id)?], |node| view.above(node))?, |_| true)
+            }
+            Query::Descendants(id) => {
+                self.among(graph::reachable([view.resolve(id)?], |node| view.below(node))?, is_sealed)
+            }
             Query::Standing(Standing::Unchallenged) => {
                 let others = self.standings()?;
                 self.by_term(Term::SEALED, |node| Ok(!others.contains_key(&node)))

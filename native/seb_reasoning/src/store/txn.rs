@@ -17,7 +17,7 @@ use crate::log::Parts;
 use crate::record::{Entry, Record, Run, Sealed, Source, Start, StepEntry};
 use crate::step::Step;
 use crate::trace::{Parent, ParentKind, Status, Target};
-use crate::{Body, Error, Limits, Result, Timestamp, graph};
+use crate::{Body, Error, Limits, Result, Timestamp};
 
 /// Sealing a trace with more symbols, step types and parents than this is not quick.
 const QUICK_TERMS: usize = 200;
@@ -86,12 +86,7 @@ impl<'a> Txn<'a> {
     ) -> Result<Parent> {
         let view = self.view();
         let node = view.resolve(id)?;
-        if let Some(child) = child {
-            let (up, down) = (|node| view.parents(node, |_| true), |node| view.children(node, |_| true));
-            if let Some(path) = graph::find_path(node, child, up, down)? {
-                return Err(Error::Cycle { path: view.ids(&[&[child], &path[..]].concat())? });
-            }
-        }
+        child.map(|child| view.check_acyclic(child, node)).transpose()?;
         let row = view.row(node)?;
         if let Some(step_index) = step_index.filter(|&index| index >= row.step_count) {
             return Err(Error::NoSuchStep { id: id.to_owned(), step_index, step_count: row.step_count });

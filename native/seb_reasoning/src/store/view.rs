@@ -12,11 +12,11 @@ use serde::de::DeserializeOwned;
 use super::ledger::Ledger;
 use super::{Effort, Retry, Shared};
 use crate::hash::Digest;
-use crate::index::schema::{self, Edge, Node, Row, STEPS_PER_CHUNK};
+use crate::index::schema::{self, Node, Row, STEPS_PER_CHUNK};
 use crate::index::{self, Fresh, Key, Overlay, Snapshot};
 use crate::log::Parts;
 use crate::record::Record;
-use crate::trace::{ParentKind, Target};
+
 use crate::{Error, Result};
 
 /// How many entries a scan copies at once.
@@ -191,35 +191,6 @@ impl View<'_> {
 
     pub fn step(&self, node: Node, row: &Row, index: u32, parts: Parts) -> Result<Record> {
         self.record(self.step_offsets_from(node, row, index)?[0], parts)
-    }
-
-    /// The parents of these kinds that the log has.
-    pub fn parents(&self, node: Node, wanted: fn(ParentKind) -> bool) -> Result<Vec<Node>> {
-        let parents = self.row(node)?.parents.into_iter().filter(|parent| wanted(parent.kind));
-        parents.filter_map(|parent| self.find_target(&parent.target).transpose()).collect()
-    }
-
-    /// The traces, open or sealed, that have `node` as a parent of these kinds.
-    pub fn children(&self, node: Node, wanted: fn(ParentKind) -> bool) -> Result<Vec<Node>> {
-        let row = self.row(node)?;
-        let origin = row.origin.as_deref().unwrap_or(self.shared.origin());
-        let mut edges: Vec<Edge> = self.values(&schema::children_of_open(origin, &row.run.run_id))?;
-        if let Some(sealed) = row.sealed {
-            edges.extend(self.values::<Edge>(&schema::children_of_sealed(sealed.trace_id))?);
-        }
-        let mut children: Vec<_> =
-            edges.into_iter().filter(|edge| wanted(edge.1)).map(|edge| edge.0).collect();
-        children.sort_unstable();
-        children.dedup();
-        Ok(children)
-    }
-
-    fn find_target(&self, target: &Target) -> Result<Option<Node>> {
-        match target {
-            Target::Sealed(trace_id) => self.get(&schema::trace_id(&trace_id.0)),
-            Target::Open { origin, run_id, .. } if origin == self.shared.origin() => self.find_own(run_id),
-            Target::Open { origin, run_id, .. } => self.get(&schema::run(run_id, Some(origin))),
-        }
     }
 
     fn accept(&self, fresh: Fresh) -> Vec<u8> {
