@@ -71,6 +71,7 @@ test)
 shared)
     need_test_libraries
     need py:ensurepip python3-venv python
+    need clingo gringo clingo
     ;;
 mermaid)
     need node nodejs node

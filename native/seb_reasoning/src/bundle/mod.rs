@@ -1,5 +1,6 @@
 //! Bundles: a sealed trace with all that an outsider needs to check it.
 
+mod document;
 mod parse;
 mod verify;
 
@@ -63,10 +64,6 @@ impl Bundle {
         let seal = self.seal()?;
         let mut header = seal.header.to_json();
         header.insert("trace_id", seal.trace_id);
-        let query = match &trace.query {
-            Some(query) => Json::object([("salt", query.salt().into()), ("text", query.value()?)]),
-            None => Json::Null,
-        };
         let steps = trace.steps.iter().enumerate().map(|(index, step)| {
             Ok(Json::object([
                 ("index", index.into()),
@@ -78,12 +75,19 @@ impl Bundle {
         });
         Ok(Json::object([
             ("proof", proof.into()),
-            ("query", query),
+            ("query", query_json(trace)?),
             ("signature", seal.signature.into()),
             ("steps", Json::Array(steps.collect::<Result<_>>()?)),
             ("trace", header.into()),
         ]))
     }
+}
+
+fn query_json(trace: &Trace) -> Result<Json<'_>> {
+    Ok(match &trace.query {
+        Some(query) => Json::object([("salt", query.salt().into()), ("text", query.value()?)]),
+        None => Json::Null,
+    })
 }
 
 fn invalid(problem: impl Into<String>) -> Error {

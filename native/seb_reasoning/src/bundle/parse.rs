@@ -29,44 +29,45 @@ impl Bundle {
     /// Undoes [`to_json`](Self::to_json). Nothing is [verified](Self::verify) yet.
     pub fn from_json(json: &Json) -> Result<Self> {
         fields(json, |bundle| {
-            let (trace_id, header) = bundle.take("trace", header)?;
+            let (trace_id, header) = bundle.take("trace", |trace| fields(trace, header))?;
             let seal = Seal { trace_id, header, signature: bundle.take("signature", signed)? };
-            let query = bundle.take("query", |query| {
-                nullable(query, |query| {
-                    fields(query, |query| body(query.take("salt", hex)?, query.take("text", Ok)?))
-                })
-            })?;
+            let query = bundle.take("query", query)?;
+            let step = |position, item: &Json| fields(item, |item| step(position, item, "step"));
             let trace = Trace::sealed(seal, query, bundle.take("steps", |steps| list(steps, step))?);
             Ok(Self { trace, proof: bundle.take("proof", proof)? })
         })
     }
 }
 
-fn header(json: &Json) -> Result<(Digest, Header)> {
-    fields(json, |trace| {
-        trace.take("version", |version| {
-            need(
-                version.as_integer().filter(|&given: &u32| given == TRACE_VERSION),
-                "1, the version this release reads",
-            )
-        })?;
-        let header = Header {
-            origin: trace.take("origin", text)?,
-            run_id: trace.take("run_id", text)?,
-            agent_id: trace.take("agent_id", text)?,
-            competency: trace.take("competency", text)?,
-            sequence_no: trace.take("sequence_no", count)?,
-            created_at: trace.take("created_at", time)?,
-            duration_ms: trace.take("duration_ms", count)?,
-            status: trace
-                .take("status", |status| need(text(status)?.parse().ok(), "completed or abandoned"))?,
-            query_hash: trace.take("query_hash", |hash| nullable(hash, hex))?,
-            step_count: trace.take("step_count", count)?,
-            steps_hash: trace.take("steps_hash", hex)?,
-            parents: trace.take("parents", |parents| list(parents, |_, item| parent(item)))?,
-        };
-        Ok((trace.take("trace_id", hex)?, header))
-    })
+pub(super) fn version(json: &Json) -> Result<u32> {
+    need(json.as_integer().filter(|&given| given == TRACE_VERSION), "1, the version this release reads")
+}
+
+pub(super) fn header(trace: &mut Fields) -> Result<(Digest, Header)> {
+    trace.take("version", version)?;
+    let header = Header {
+        origin: trace.take("origin", text)?,
+        run_id: trace.take("run_id", text)?,
+        agent_id: trace.take("agent_id", text)?,
+        competency: trace.take("competency", text)?,
+        sequence_no: trace.take("sequence_no", count)?,
+        created_at: trace.take("created_at", time)?,
+        duration_ms: trace.take("duration_ms", count)?,
+        status: trace.take("status", |status| need(text(status)?.parse().ok(), "completed or abandoned"))?,
+        query_hash: trace.take("query_hash", |hash| nullable(hash, hex))?,
+        step_count: trace.take("step_count", count)?,
+        steps_hash: trace.take("steps_hash", hex)?,
+        parents: trace.take("parents", parents)?,
+    };
+    Ok((trace.take("trace_id", hex)?, header))
+}
+
+pub(super) fn query(json: &Json) -> Result<Option<Body>> {
+    nullable(json, |query| fields(query, |query| body(query.take("salt", hex)?, query.take("text", Ok)?)))
+}
+
+pub(super) fn parents(json: &Json) -> Result<Vec<Parent>> {
+    list(json, |_, item| parent(item))
 }
 
 fn parent(json: &Json) -> Result<Parent> {
@@ -85,28 +86,23 @@ fn parent(json: &Json) -> Result<Parent> {
     })
 }
 
-fn step(position: usize, json: &Json) -> Result<RecordedStep> {
-    fields(json, |step| {
-        step.take("index", |index| {
-            need(
-                index.as_integer().filter(|&index: &usize| index == position),
-                "the step's place in the list",
-            )
-        })?;
-        let (salt, value) = (step.take("salt", |salt| nullable(salt, hex))?, step.take("step", Ok)?);
-        if salt.is_some() == (*value == Json::Null) {
-            return Err(invalid("must have both step and salt, or neither"));
-        }
-        // A step that this release cannot read is evidence all the same, but of no known level.
-        let known = Step::new(value.clone(), Notation::Json, &Limits::CEILING).ok();
-        Ok(RecordedStep {
-            timestamp: step.take("timestamp", time)?,
-            step_hash: step.take("step_hash", hex)?,
-            step_type: known.as_ref().map(|known| known.step_type.clone()),
-            level: known.as_ref().map_or(TraceLevel::Restricted, |known| known.level),
-            symbols: known.map(|known| known.symbols).unwrap_or_default(),
-            body: salt.map(|salt| body(salt, value)).transpose()?,
-        })
+pub(super) fn step(position: usize, step: &mut Fields, body_key: &'static str) -> Result<RecordedStep> {
+    step.take("index", |index| {
+        need(index.as_integer().filter(|&index: &usize| index == position), "the step's place in the list")
+    })?;
+    let (salt, value) = (step.take("salt", |salt| nullable(salt, hex))?, step.take(body_key, Ok)?);
+    if salt.is_some() == (*value == Json::Null) {
+        return Err(invalid(format!("must have both {body_key} and salt, or neither")));
+    }
+    // A step that this release cannot read is evidence all the same, but of no known level.
+    let known = Step::new(value.clone(), Notation::Json, &Limits::CEILING).ok();
+    Ok(RecordedStep {
+        timestamp: step.take("timestamp", time)?,
+        step_hash: step.take("step_hash", hex)?,
+        step_type: known.as_ref().map(|known| known.step_type.clone()),
+        level: known.as_ref().map_or(TraceLevel::Restricted, |known| known.level),
+        symbols: known.map(|known| known.symbols).unwrap_or_default(),
+        body: salt.map(|salt| body(salt, value)).transpose()?,
     })
 }
 
@@ -129,7 +125,7 @@ fn proof(json: &Json) -> Result<Proof> {
     })
 }
 
-fn signed(json: &Json) -> Result<Signed> {
+pub(super) fn signed(json: &Json) -> Result<Signed> {
     fields(json, |signed| {
         Ok(Signed { public_key: signed.take("public_key", hex)?, value: signed.take("value", hex)? })
     })
@@ -139,13 +135,17 @@ fn body(salt: Hex<16>, value: &Json) -> Result<Body> {
     Ok(Body::salted(salt, value.canonical_within("a step or query", &Limits::CEILING)?))
 }
 
-struct Fields<'j, 'a> {
+pub(super) struct Fields<'j, 'a> {
     object: &'j Json<'a>,
     taken: Vec<&'static str>,
 }
 
 impl<'j, 'a> Fields<'j, 'a> {
-    fn take<T>(&mut self, key: &'static str, read: impl FnOnce(&'j Json<'a>) -> Result<T>) -> Result<T> {
+    pub(super) fn take<T>(
+        &mut self,
+        key: &'static str,
+        read: impl FnOnce(&'j Json<'a>) -> Result<T>,
+    ) -> Result<T> {
         self.taken.push(key);
         self.object
             .get(key)
@@ -155,7 +155,10 @@ impl<'j, 'a> Fields<'j, 'a> {
     }
 }
 
-fn fields<'j, 'a, T>(json: &'j Json<'a>, read: impl FnOnce(&mut Fields<'j, 'a>) -> Result<T>) -> Result<T> {
+pub(super) fn fields<'j, 'a, T>(
+    json: &'j Json<'a>,
+    read: impl FnOnce(&mut Fields<'j, 'a>) -> Result<T>,
+) -> Result<T> {
     let Json::Object(object) = json else { return Err(wrong("an object")) };
     let mut fields = Fields { object: json, taken: Vec::new() };
     let result = read(&mut fields)?;
@@ -165,16 +168,16 @@ fn fields<'j, 'a, T>(json: &'j Json<'a>, read: impl FnOnce(&mut Fields<'j, 'a>) 
     }
 }
 
-fn list<T>(json: &Json, read: impl Fn(usize, &Json) -> Result<T>) -> Result<Vec<T>> {
+pub(super) fn list<T>(json: &Json, read: impl Fn(usize, &Json) -> Result<T>) -> Result<Vec<T>> {
     let items = need(json.as_array(), "a list")?.iter().enumerate();
     items.map(|(position, item)| read(position, item).map_err(|error| error.within(position))).collect()
 }
 
-fn nullable<T>(json: &Json, read: impl FnOnce(&Json) -> Result<T>) -> Result<Option<T>> {
+pub(super) fn nullable<T>(json: &Json, read: impl FnOnce(&Json) -> Result<T>) -> Result<Option<T>> {
     (*json != Json::Null).then(|| read(json)).transpose()
 }
 
-fn text(json: &Json) -> Result<String> {
+pub(super) fn text(json: &Json) -> Result<String> {
     need(json.as_str().map(str::to_owned), "text")
 }
 
@@ -186,7 +189,7 @@ fn hex<const N: usize>(json: &Json) -> Result<Hex<N>> {
     json.as_str().and_then(Hex::parse).ok_or_else(|| wrong(&format!("{} lowercase hex digits", 2 * N)))
 }
 
-fn time(json: &Json) -> Result<Timestamp> {
+pub(super) fn time(json: &Json) -> Result<Timestamp> {
     let given = text(json)?;
     need(
         Timestamp::parse("", &given).ok().filter(|time| time.to_string() == given),
@@ -194,7 +197,7 @@ fn time(json: &Json) -> Result<Timestamp> {
     )
 }
 
-fn need<T>(found: Option<T>, wanted: &str) -> Result<T> {
+pub(super) fn need<T>(found: Option<T>, wanted: &str) -> Result<T> {
     found.ok_or_else(|| wrong(wanted))
 }
 

@@ -6,7 +6,7 @@ use crate::event::EventType;
 use crate::hash::Digest;
 use crate::json::Json;
 use crate::keys::{PublicKey, trace_message};
-use crate::trace::{Seal, StepsHasher};
+use crate::trace::{Seal, StepsHasher, Trace};
 use crate::{Error, Result, merkle};
 
 /// What was found of a bundle whose hashes, signature and proof hold.
@@ -41,19 +41,7 @@ impl Bundle {
     /// Checks every hash, the signature and the proof.
     pub fn verify(&self, trusted_keys: &[PublicKey]) -> Result<Verified> {
         let (seal, trace) = (self.seal()?, &self.trace);
-        seal.verify()?;
-        let mut steps = StepsHasher::default();
-        for (index, step) in trace.steps.iter().enumerate() {
-            if step.body.as_ref().is_some_and(|body| body.hash() != step.step_hash) {
-                return Err(invalid("does not match its hash").within(index).within("steps"));
-            }
-            steps.push(step.timestamp, step.step_hash);
-        }
-        let sealed_steps = (seal.header.step_count, seal.header.steps_hash);
-        require((steps.count(), steps.finish()) == sealed_steps, "steps", "are not those that were sealed")?;
-        let query_holds =
-            trace.query.as_ref().is_none_or(|query| Some(query.hash()) == seal.header.query_hash);
-        require(query_holds, "query", "does not match its hash")?;
+        trace.verify()?;
         self.proof.verify(seal)?;
         Ok(Verified {
             trace_id: seal.trace_id,
@@ -63,6 +51,25 @@ impl Bundle {
                 .into_iter()
                 .find(|key| !trusted_keys.contains(key)),
         })
+    }
+}
+
+impl Trace {
+    /// Checks the bodies against their hashes and, if it is sealed, all of it against its signature.
+    pub(super) fn verify(&self) -> Result<()> {
+        self.seal.as_ref().map(Seal::verify).transpose()?;
+        let mut steps = StepsHasher::default();
+        for (index, step) in self.steps.iter().enumerate() {
+            if step.body.as_ref().is_some_and(|body| body.hash() != step.step_hash) {
+                return Err(invalid("does not match its hash").within(index).within("steps"));
+            }
+            steps.push(step.timestamp, step.step_hash);
+        }
+        let Some(Seal { header, .. }) = &self.seal else { return Ok(()) };
+        let sealed_steps = (header.step_count, header.steps_hash);
+        require((steps.count(), steps.finish()) == sealed_steps, "steps", "are not those that were sealed")?;
+        let query_holds = self.query.as_ref().is_none_or(|query| Some(query.hash()) == header.query_hash);
+        require(query_holds, "query", "does not match its hash")
     }
 }
 
@@ -95,6 +102,6 @@ impl Proof {
     }
 }
 
-fn require(holds: bool, field: &str, problem: &str) -> Result<()> {
+pub(super) fn require(holds: bool, field: &str, problem: &str) -> Result<()> {
     if holds { Ok(()) } else { Err(invalid(problem).within(field)) }
 }

@@ -36,7 +36,7 @@ pub struct Object<'a>(Vec<Member<'a>>);
 
 impl<'a> Object<'a> {
     /// Sorts members that a user gave. The error says which key is repeated.
-    fn new(mut members: Vec<Member<'a>>) -> Result<Self, String> {
+    pub(crate) fn new(mut members: Vec<Member<'a>>) -> Result<Self, String> {
         members.sort_unstable_by(|a, b| utf16_order(&a.0, &b.0));
         match members.windows(2).find(|pair| pair[0].0 == pair[1].0) {
             Some(pair) => Err(format!("the key {} appears twice", Quoted(&pair[0].0))),

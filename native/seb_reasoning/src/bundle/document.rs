@@ -1,0 +1,90 @@
+//! All of a trace, open or sealed, as one value: what the lossless renderings spell. It has a
+//! bundle's fields but the proof, and keeps the type and level of a step that has no body.
+
+use super::parse::{self, Fields, fields, list, need, nullable, text, time};
+use super::query_json;
+use super::verify::require;
+use crate::json::{Json, Object};
+use crate::step::StepType;
+use crate::trace::{RecordedStep, Seal, TRACE_VERSION, Trace};
+use crate::{Body, Result};
+
+const OPEN: &str = "open";
+
+impl Trace {
+    pub(crate) fn to_document(&self) -> Result<Object<'_>> {
+        let mut document = match &self.seal {
+            Some(seal) => {
+                let mut header = seal.header.to_json();
+                header.insert("trace_id", seal.trace_id);
+                header.insert("signature", seal.signature);
+                header
+            }
+            None => Object::of([
+                ("version", TRACE_VERSION.into()),
+                ("status", OPEN.into()),
+                ("origin", (&self.origin).into()),
+                ("run_id", (&self.run_id).into()),
+                ("agent_id", (&self.agent_id).into()),
+                ("competency", (&self.competency).into()),
+                ("created_at", self.created_at.into()),
+                ("parents", Json::array(&self.parents)),
+            ]),
+        };
+        let steps = self.steps.iter().enumerate().map(|(index, step)| {
+            Ok(Json::object([
+                ("index", index.into()),
+                ("type", step.step_type.as_ref().map(StepType::as_str).into()),
+                ("level", step.level.into()),
+                ("timestamp", step.timestamp.into()),
+                ("step_hash", step.step_hash.into()),
+                ("salt", step.body.as_ref().map(Body::salt).into()),
+                ("body", step.body.as_ref().map(Body::value).transpose()?.into()),
+            ]))
+        });
+        document.insert("steps", Json::Array(steps.collect::<Result<_>>()?));
+        document.insert("query", query_json(self)?);
+        Ok(document)
+    }
+
+    /// Undoes [`to_document`](Self::to_document), and checks every hash and the signature.
+    pub(crate) fn from_document(json: &Json) -> Result<Self> {
+        let trace = fields(json, |trace| {
+            let query = trace.take("query", parse::query)?;
+            let step = |position, item: &Json| fields(item, |item| step(position, item));
+            let steps = trace.take("steps", |steps| list(steps, step))?;
+            if trace.take("status", text)? != OPEN {
+                let (trace_id, header) = parse::header(trace)?;
+                let signature = trace.take("signature", parse::signed)?;
+                return Ok(Self::sealed(Seal { trace_id, header, signature }, query, steps));
+            }
+            trace.take("version", parse::version)?;
+            Ok(Self {
+                origin: trace.take("origin", text)?,
+                run_id: trace.take("run_id", text)?,
+                agent_id: trace.take("agent_id", text)?,
+                competency: trace.take("competency", text)?,
+                created_at: trace.take("created_at", time)?,
+                parents: trace.take("parents", parse::parents)?,
+                query,
+                steps,
+                seal: None,
+            })
+        })?;
+        trace.verify()?;
+        Ok(trace)
+    }
+}
+
+fn step(position: usize, item: &mut Fields) -> Result<RecordedStep> {
+    let step = parse::step(position, item, "body")?;
+    let step_type = item.take("type", |name| {
+        nullable(name, |name| need(StepType::parse("", &text(name)?).ok(), "a type of step"))
+    })?;
+    let level = item.take("level", |level| need(text(level)?.parse().ok(), "a trace level"))?;
+    if step.body.is_some() {
+        require(step_type == step.step_type, "type", "is not the type of the body")?;
+        require(level == step.level, "level", "is not the level of the body")?;
+    }
+    Ok(RecordedStep { step_type, level, ..step })
+}
