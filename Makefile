@@ -11,6 +11,7 @@ WITH_VENV := env PATH="$(CURDIR)/$(VENV)/bin:$$PATH"
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- $(1)))
 ERLANG = $(call sources,'*.erl' '*.hrl' '*.app.src' '*.config')
 ELIXIR = $(call sources,'*.ex' '*.exs')
+PYTHON = $(call sources,'*.py')
 SCRIPTS = $(call sources,'*.sh' '*/run')
 
 .PHONY: build demo test lint fmt test-shared test-mermaid test-packaging fuzz bench shared-dir
@@ -28,21 +29,24 @@ test: lint
 	rebar3 ct
 	rebar3 as example eunit --app seb_host
 
-lint: setup-test
+lint: setup-test $(VENV)/installed
 	cargo fmt --all --check
 	cargo fmt --manifest-path fuzz/Cargo.toml --check
 	$(EFMT) --check $(ERLANG)
 	mix format --check-formatted $(ELIXIR)
 	shellcheck $(SCRIPTS)
+	$(VENV)/bin/ruff format --no-cache --check $(PYTHON)
+	$(VENV)/bin/ruff check --no-cache $(PYTHON)
 	cargo clippy --locked --all-targets -- --deny warnings
 	cargo clippy --locked --manifest-path fuzz/Cargo.toml --target-dir target --no-default-features -- --deny warnings
 	rebar3 as example do xref, dialyzer
 
-fmt: setup-test
+fmt: setup-test $(VENV)/installed
 	cargo fmt --all
 	cargo fmt --manifest-path fuzz/Cargo.toml
 	$(EFMT) --write $(ERLANG)
 	mix format $(ELIXIR)
+	$(VENV)/bin/ruff format --no-cache $(PYTHON)
 
 test-shared: shared-dir setup-shared $(VENV)/installed
 	$(WITH_VENV) cargo test --locked -- --ignored

@@ -66,6 +66,7 @@ test)
     need git git git
     need erl:dialyzer erlang-dialyzer erlang
     need shellcheck shellcheck shellcheck
+    need py:ensurepip python3-venv python
     need mix elixir elixir
     ;;
 shared)

@@ -61,7 +61,7 @@ pub use kernel::KernelEvent;
 pub use limits::Limits;
 pub use notice::Notice;
 pub use query::{Page, Query, QueryType};
-pub use render::{Format, MermaidSequenceDiagram, TraceTimeline, one_line, step_summary};
+pub use render::{Format, MermaidSequenceDiagram, TraceTimeline, one_line, step_summary, terminal_safe};
 pub use standing::Standing;
 pub use step::{Notation, Step, StepType, TraceLevel};
 pub use store::{Config, StartOptions, Store};

@@ -2,12 +2,12 @@
 
 use std::cell::{Cell, RefCell};
 use std::fmt::Display;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle, WeakProgressBar};
-use seb_reasoning::{Json, one_line};
+use seb_reasoning::{Json, one_line, terminal_safe};
 
 use crate::failure::{Exit, Failure, Result};
 
@@ -47,9 +47,10 @@ impl Output {
         self.exact(&(json.canonical() + "\n"))
     }
 
-    /// Text for programs, byte for byte.
+    /// Text for programs, byte for byte, unless it goes to a terminal that would obey some of it.
     pub fn exact(&self, text: &str) -> Result<()> {
-        self.write(io::stdout(), text)
+        let stdout = io::stdout();
+        if stdout.is_terminal() { self.write(stdout, &terminal_safe(text)) } else { self.write(stdout, text) }
     }
 
     /// Whether the reader has gone. That is no error, so `record … | head -1` still records all,

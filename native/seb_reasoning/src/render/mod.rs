@@ -8,7 +8,7 @@ mod summary;
 mod timeline;
 
 pub use mermaid::MermaidSequenceDiagram;
-pub use summary::{one_line, step_summary};
+pub use summary::{one_line, step_summary, terminal_safe};
 pub use timeline::TraceTimeline;
 
 use crate::step::TraceLevel;

@@ -80,17 +80,33 @@ pub(super) fn shorten(text: &str, max_chars: usize) -> Cow<'_, str> {
     text.chars().take(max_chars.saturating_sub(1)).chain(['…']).take(max_chars).collect()
 }
 
-/// Spells out controls, line and direction overrides, and the two characters that XML forbids.
+/// Lines of text with what a terminal would obey spelled as `\u001b`, so that JSON stays the same JSON.
+pub fn terminal_safe(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c != '\n' && is_unprintable(c) {
+            out += &format!("\\u{:04x}", u32::from(c));
+        } else {
+            out.push(c);
+        }
+    }
+    out
+}
+
+/// Spells out what is [unprintable](is_unprintable), line breaks included.
 pub(super) fn printable(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
     for c in text.chars() {
-        if c.is_control()
-            || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
-        {
+        if is_unprintable(c) {
             out.extend(c.escape_default());
         } else {
             out.push(c);
         }
     }
     out
+}
+
+/// Controls, line and direction overrides, and the two characters that XML forbids.
+fn is_unprintable(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
 }

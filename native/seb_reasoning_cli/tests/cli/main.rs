@@ -9,3 +9,4 @@ mod conventions;
 mod reading;
 mod recording;
 mod support;
+mod terminal;
