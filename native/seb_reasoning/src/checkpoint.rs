@@ -81,12 +81,12 @@ impl Note {
 
     /// Reads a note that a shell or an editor has saved, with whatever line ends that gave it.
     pub fn parse_saved(file: &[u8]) -> Result<Self> {
+        let text = crate::file::decode(file)?.replace("\r\n", "\n");
+        if text.trim().is_empty() {
+            return Err(Error::InvalidCheckpoint { problem: "it is empty".to_owned() });
+        }
         Self::parse(
-            &crate::file::decode(file)?
-                .trim()
-                .lines()
-                .flat_map(|line| [line.trim_end(), "\n"])
-                .collect::<String>(),
+            &text.trim().split(['\n', '\r']).flat_map(|line| [line.trim_end(), "\n"]).collect::<String>(),
         )
     }
 

@@ -13,7 +13,7 @@ use crate::keys::PublicKey;
 use crate::log::{self, Finding};
 use crate::merkle::Frontier;
 use crate::notice::Notice;
-use crate::record::{Entry, Record};
+use crate::record::{Entry, Record, Subject};
 use crate::step::Step;
 use crate::trace::{Seal, StepsHasher};
 use crate::{Error, Limits, Result};
@@ -128,8 +128,9 @@ struct Auditor {
     sequence_nos: HashMap<String, u64>,
     /// The import being read: where it began, its query's hash and its steps.
     importing: Option<(u64, Option<Digest>, StepsHasher)>,
-    /// A record that lacks its body, by the first offset of its trace or query, until an erasure explains it.
-    missing: BTreeMap<u64, (PathBuf, u64)>,
+    /// A record that lacks its body, by the first offset and the run id or query id of its owner,
+    /// until an erasure explains it.
+    missing: BTreeMap<(u64, String), (PathBuf, u64)>,
 }
 
 impl Auditor {
@@ -193,7 +194,11 @@ impl Auditor {
         } else if record.body.is_none()
             && let Some(owner) = self.owner_of_body(record)
         {
-            self.missing.entry(owner).or_insert_with(|| (file.to_owned(), record.offset));
+            let name = match &record.entry {
+                Entry::Query { query_id, .. } | Entry::Response { query_id, .. } => query_id,
+                _ => record.run().map_or("", |(run_id, _)| run_id),
+            };
+            self.missing.entry((owner, name.to_owned())).or_insert_with(|| (file.to_owned(), record.offset));
         }
     }
 
@@ -240,9 +245,13 @@ impl Auditor {
                 )?;
                 self.report.keys.push(rotation.new.public_key);
             }
-            Entry::Erasure { first_offset, .. } => {
+            Entry::Erasure { first_offset, subject, .. } => {
                 self.report.erased += 1;
-                self.missing.remove(first_offset);
+                let name = match subject {
+                    Subject::Trace(trace) => &trace.run.run_id,
+                    Subject::Query(query_id) => query_id,
+                };
+                self.missing.remove(&(*first_offset, name.clone()));
             }
             Entry::ImportStart { query_hash, .. } => {
                 self.importing = Some((record.offset, *query_hash, StepsHasher::default()))

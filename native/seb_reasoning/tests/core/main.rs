@@ -23,6 +23,7 @@ mod mermaid;
 mod recovery;
 mod renderings;
 mod sexpr;
+mod released_formats;
 mod standalone_traces;
 mod standing;
 mod step_validation;
