@@ -60,7 +60,7 @@ need erl erlang-base erlang
 need rebar3 rebar3 rebar3
 
 case ${1:-} in
-demo) ;;
+demo) need clingo gringo clingo ;;
 test)
     need_test_libraries
     need git git git
@@ -68,6 +68,7 @@ test)
     need shellcheck shellcheck shellcheck
     need py:ensurepip python3-venv python
     need mix elixir elixir
+    need clingo gringo clingo
     ;;
 shared)
     need_test_libraries

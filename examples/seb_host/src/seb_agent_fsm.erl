@@ -8,7 +8,7 @@
 
 -include_lib("seb_reasoning/include/seb_reasoning.hrl").
 
--export([start_link/1, reason/4, challenge/4, rebut/2, compose/3, query/3]).
+-export([start_link/1, reason/4, authorize/2, challenge/4, rebut/2, compose/3, query/3]).
 -export([init/1, callback_mode/0, handle_event/4]).
 
 -type agent() :: atom().
@@ -29,6 +29,12 @@ start_link(Agent) ->
 -spec reason(agent(), id(), [id()], [map(), ...]) -> id().
 reason(Agent, RunId, Extends, [_ | _] = Steps) ->
     gen_statem:call(Agent, {reason, RunId, Extends, Steps}).
+
+
+%% @doc Decides a request by the rules that ship with the application.
+-spec authorize(agent(), seb_datalog_bridge:request()) -> seb_datalog_bridge:decision().
+authorize(Agent, Request) ->
+    gen_statem:call(Agent, {authorize, Request}).
 
 
 -spec challenge(agent(), id(), non_neg_integer(), binary()) -> id().
@@ -80,6 +86,9 @@ handle_event(state_timeout, {Index, [Step | Rest]}, {reasoning, _From, RunId}, _
 handle_event(state_timeout, {_Index, []}, {reasoning, From, RunId}, Data) ->
     {ok, TraceId} = seb_reasoning:finalize(RunId),
     sealed(TraceId, From, Data);
+handle_event({call, From}, {authorize, Request}, idle, #{traces := Traces} = Data) ->
+    {_Verdict, Record} = Decision = seb_datalog_bridge:authorize(Request, seb_datalog_bridge:default_rules()),
+    {keep_state, Data#{traces := [ Id || #{trace_id := Id} <- [Record] ] ++ Traces}, {reply, From, Decision}};
 handle_event({call, From}, {challenge, Target, StepIndex, Evidence}, idle, Data) ->
     sealed(seb_reasoning_challenge(Target, Evidence, StepIndex), From, Data);
 handle_event({call, From}, {compose, Traces, Rule}, idle, Data) ->

@@ -25,38 +25,56 @@ decide(Watcher) ->
     Check = seb_agent_fsm:reason(kernel_001, <<"check-101">>, [], kernel_steps()),
     seb_host_watcher:await(Watcher, trace_complete),
 
-    heading("2. The policy agent builds on that check, and issues a permit to commit."),
-    Permit = seb_agent_fsm:reason(policy_001, <<"permit-101">>, [Check], policy_steps()),
-    seb_host_watcher:await(Watcher, trace_complete),
-    standings({Check, Permit}),
-    {Check, Permit}.
+    heading("2. The kernel asks to commit the entry, citing that check. The policy agent runs its rules."),
+    {Check, ask_to_commit(Watcher, Check)}.
 
 
 dispute(Watcher, {Check, _Permit} = Decisions) ->
-    heading("3. The auditor challenges step 1 of the check. What rests on it is undermined."),
+    heading("3. The auditor challenges step 1 of the check. The permit rests on it, and is undermined."),
     _ = seb_agent_fsm:challenge(auditor_001, Check, 1, <<"my copy has another hash">>),
     seb_host_watcher:await(Watcher, trace_complete),
     standings(Decisions),
 
-    heading("4. The kernel hears of the challenge and rebuts it. The check is upheld: it stood its test."),
+    heading("4. The kernel asks again. A second rule fires on the disputed check, and a deny wins."),
+    _ = ask_to_commit(Watcher, Check),
+
+    heading("5. The kernel rebuts the challenge. The check is upheld: it stood its test."),
     _ = seb_agent_fsm:rebut(kernel_001, <<"that copy predates the last sync">>),
     seb_host_watcher:await(Watcher, trace_complete),
-    standings(Decisions).
+    standings(Decisions),
+
+    heading("6. The kernel asks a third time, under the same rules."),
+    _ = ask_to_commit(Watcher, Check),
+    ok.
+
+
+ask_to_commit(Watcher, Check) ->
+    Request = #{principal => <<"kernel_001">>, action => <<"commit">>, resource => ?ENTRY, rests_on => [Check]},
+    case seb_agent_fsm:authorize(policy_001, Request) of
+        {Verdict, #{trace_id := Id, rules := _}} ->
+            seb_host_watcher:await(Watcher, trace_complete),
+            seb_host_watcher:await(Watcher, query),
+            io:format("   => the commit is ~s~n", [maps:get(Verdict, #{allow => "allowed", deny => "denied"})]),
+            Id;
+        {deny, #{anomaly := Kind}} ->
+            io:format("   => the commit is denied, because clingo could not decide: ~s~n", [Kind]),
+            halt(1)
+    end.
 
 
 review(Watcher, {Check, Permit}) ->
-    heading("5. The auditor composes the check and the permit into one finding."),
+    heading("7. The auditor composes the check and the permit into one finding."),
     _ = seb_agent_fsm:compose(auditor_001, [Check, Permit], <<"verified and authorized">>),
     seb_host_watcher:await(Watcher, trace_complete),
 
-    heading("6. Any agent can ask who reasoned about the entry."),
+    heading("8. Any agent can ask who reasoned about the entry."),
     Found = seb_agent_fsm:query(auditor_001, symbol, ?ENTRY),
     seb_host_watcher:await(Watcher, query),
     io:format("   => found ~ts~n", [lists:join(", ", [ seb_host_text:short(Id) || Id <- Found ])]).
 
 
 restart() ->
-    heading("7. The application stops and starts again. The traces are read back from disk."),
+    heading("9. The application stops and starts again. The traces are read back from disk."),
     ok = application:stop(seb_host),
     ok = application:stop(seb_reasoning),
     {ok, [seb_reasoning, seb_host]} = application:ensure_all_started(seb_host),
@@ -64,7 +82,7 @@ restart() ->
     row(["trace", "agent", "standing", "steps"]),
     lists:foreach(fun(Id) -> row(describe(Id)) end, Traces),
     io:format("   => ~b traces are still there~n"
-              "~nThe agents' code is in examples/seb_host/src/seb_agent_fsm.erl.~n",
+              "~nexamples/seb_host/README.md is a guide to the agents' code and the policy's rules.~n",
               [length(Traces)]).
 
 
@@ -72,24 +90,6 @@ kernel_steps() ->
     [#{type => retrieve, source => <<"L1::WAL">>, symbol => ?ENTRY, result => #{offset => 101}},
      #{type => verify, target => ?ENTRY, method => <<"prev_hash_chain">>, valid => true},
      #{type => conclude, conclusion => <<"the entry is intact">>, confidence => 0.99}].
-
-
-policy_steps() ->
-    [#{
-       type => apply_rule,
-       rule_id => <<"commit_if_intact">>,
-       premises => [<<"the entry is intact">>],
-       conclusion => <<"safe to commit">>
-      },
-     #{
-       type => check_authorization,
-       principal => <<"kernel_001">>,
-       action => <<"commit">>,
-       resource => ?ENTRY,
-       allowed => true,
-       reason => <<"the kernel owns the log">>
-      },
-     #{type => conclude, conclusion => <<"the commit is allowed">>, confidence => 0.95}].
 
 
 describe(Id) ->

@@ -42,5 +42,7 @@ line(step, #{step_index := Index, step_json := Json}) ->
     [integer_to_list(Index), $\s, seb_host_text:step(Step)];
 line(trace_complete, #{trace_id := TraceId}) ->
     ["  sealed and signed as trace ", seb_host_text:short(TraceId)];
+line(query, #{agent_id := <<"policy_001">>}) ->
+    "  reads its decision back before it answers";
 line(query, #{query_type := Type, query_data := Data}) ->
     seb_host_text:harmless(io_lib:format("  asks for traces by ~ts ~ts", [Type, Data])).
