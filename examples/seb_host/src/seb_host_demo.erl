@@ -16,6 +16,7 @@ main() ->
     Decisions = decide(Watcher),
     dispute(Watcher, Decisions),
     review(Watcher, Decisions),
+    timeline(Decisions),
     restart(),
     init:stop().
 
@@ -73,8 +74,14 @@ review(Watcher, {Check, Permit}) ->
     io:format("   => found ~ts~n", [lists:join(", ", [ seb_host_text:short(Id) || Id <- Found ])]).
 
 
+timeline({Check, _Permit}) ->
+    heading("9. A trace can be drawn. This timeline shows how long each step of the check took."),
+    {ok, Timeline} = seb_reasoning:export(Check, timeline),
+    lists:foreach(fun(Line) -> io:format("     ~ts~n", [Line]) end, string:lexemes(Timeline, "\n")).
+
+
 restart() ->
-    heading("9. The application stops and starts again. The traces are read back from disk."),
+    heading("10. The application stops and starts again. The traces are read back from disk."),
     ok = application:stop(seb_host),
     ok = application:stop(seb_reasoning),
     {ok, [seb_reasoning, seb_host]} = application:ensure_all_started(seb_host),

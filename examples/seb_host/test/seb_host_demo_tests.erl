@@ -54,7 +54,9 @@ tells_the_whole_story() ->
              SecondPermit ++ " policy_001 unchallenged ApplyRule, CheckAuthorization",
              Finding ++ " auditor_001 unchallenged Compose",
              "=> 7 traces are still there"],
-    ?assertEqual(Story, [ squeeze(Line) || Line <- capture(Output, "^   (.*)$") ]),
+    ?assertEqual(Story, [ squeeze(Line) || Line <- capture(Output, "^   (\\S.*)$") ]),
+    Timeline = capture(Output, "^     (.*)$"),
+    ?assertEqual(["Retrieve", "Verify", "Conclude"], capture(Timeline, "(Retrieve|Verify|Conclude)")),
     ?assertEqual([], capture(Output, "(REPORT|===>|Compiling)")).
 
 
