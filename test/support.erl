@@ -3,6 +3,7 @@
 
 -export([each/1, each/2, thought/1, conclude/0, open/1, open/2, sealed/1, sealed/2, trace/1, steps/1, offset/0]).
 -export([refused/2, next/1, take/2, history/2, replay/2, until_closed/1, silent/1, eventually/1]).
+-export([at_once/1, rebuild_index/1]).
 
 -include_lib("stdlib/include/assert.hrl").
 
@@ -74,6 +75,21 @@ refused(Kind, Call) ->
     ?assertEqual(Before, offset()),
     {error, {_, Details}} = Result,
     Details.
+
+
+%% Makes each call in a process of its own, all released together, and returns their results.
+at_once(Calls) ->
+    Caller = self(),
+    Pids = [ spawn_link(fun() -> receive go -> Caller ! {self(), Call()} end end) || Call <- Calls ],
+    _ = [ Pid ! go || Pid <- Pids ],
+    [ receive {Pid, Result} -> Result end || Pid <- Pids ].
+
+
+%% Restarts the application without its index, so that all it knows comes from the log.
+rebuild_index(Store) ->
+    ok = application:stop(seb_reasoning),
+    ok = file:delete(filename:join(seb_reasoning_test:data_dir(Store), "index.redb")),
+    seb_reasoning_test:restart(Store).
 
 
 next(Ref) ->
