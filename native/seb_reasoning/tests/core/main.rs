@@ -24,6 +24,7 @@ mod recovery;
 mod renderings;
 mod sexpr;
 mod released_formats;
+mod stacked_diamonds;
 mod standalone_traces;
 mod standing;
 mod step_validation;
