@@ -14,7 +14,7 @@ ELIXIR = $(call sources,'*.ex' '*.exs')
 PYTHON = $(call sources,'*.py')
 SCRIPTS = $(call sources,'*.sh' '*/run')
 
-.PHONY: build demo test lint fmt test-shared test-mermaid test-packaging fuzz bench shared-dir
+.PHONY: build demo test lint fmt test-shared test-mermaid test-kernel test-packaging fuzz bench shared-dir
 .NOTPARALLEL:
 
 build: setup-demo
@@ -55,6 +55,10 @@ test-shared: shared-dir setup-shared $(VENV)/installed
 test-mermaid: shared-dir setup-mermaid
 	test/mermaid/run
 
+test-kernel: setup-kernel
+	test/kernel/build.sh
+	SEB_KERNEL_BIN="$(CURDIR)/_build/kernel" rebar3 ct --dir test/kernel
+
 test-packaging: setup-packaging
 	test/packaging/run.sh
 
@@ -70,6 +74,7 @@ bench: shared-dir build setup-bench
 	erlc -o _build/bench "$(SEB_SHARED_DIR)/tools/side_by_side.erl"
 	erl -noshell -pa _build/bench -pa _build/default/lib/seb_reasoning/ebin \
 	    -run side_by_side main "$(SEB_SHARED_DIR)/data/tau-bench/gpt-4o-airline.json" _build/bench
+	cargo bench --locked -p seb_reasoning --bench graph
 
 setup-%:
 	@scripts/setup.sh $*
