@@ -12,7 +12,7 @@
          sync/0,
          record_trace/2,
          record_chat/1, record_chat/2]).
--export([challenge/3, challenge/4, rebut/2, rebut/3, compose/2, compose/3, standing/1]).
+-export([challenge/3, challenge/4, rebut/2, rebut/3, compose/2, compose/3, standing/1, verify_narration/2, verify_narration/3]).
 -export([subscribe/2, subscribe/3, unsubscribe/1, grant/2]).
 -export([find/2, find/3, get_trace/1, export/2, export/3, stats/0]).
 -export([verify/1, import/1, public_key/0, rotate_key/0, checkpoint/0, consistency/2, erase/2]).
@@ -33,6 +33,7 @@
               query_type/0,
               standing/0,
               format/0,
+              narration/0,
               reason/0,
               error/0]).
 
@@ -105,7 +106,14 @@
                       standing |
                       open.
 -type standing() :: unchallenged | upheld | disputed | undermined.
--type format() :: json | json_ld | sexpr | mermaid | timeline | datalog.
+-type format() :: json | json_ld | sexpr | mermaid | timeline | datalog | reasoning_events.
+-type narration() :: #{
+                       verdicts := [#{claim_id := value(), verdict := pos | zero | neg, reason := binary(), step_indexes := [non_neg_integer()]}],
+                       gate := pass | review | fail,
+                       anomalies := [#{kind := atom(), step_index := non_neg_integer()}],
+                       taint := [#{step_index := non_neg_integer(), site := binary(), arg := binary() | null, trust_level := binary()}],
+                       attestation := trace_id()
+                      }.
 -type reason() :: {Kind :: atom(), Details :: map()}.
 -type error() :: {error, reason()}.
 
@@ -216,6 +224,17 @@ compose(Ids, Rule, Options) -> on_disk({compose, Ids, Rule, Options, caller()}).
 %% @doc Where a trace stands, given all challenges and rebuttals so far.
 -spec standing(id()) -> {ok, standing()} | error().
 standing(Id) -> on_disk({standing, Id}).
+
+
+%% @equiv verify_narration(Id, Claims, #{})
+-spec verify_narration(id(), [map()] | map() | unicode:chardata()) -> {ok, narration()} | error().
+verify_narration(Id, Claims) -> verify_narration(Id, Claims, #{}).
+
+
+%% @doc Checks what an agent says it did against its trace. The verdicts are recorded as a trace
+%% that challenges it if one is `neg', and else comments on it.
+-spec verify_narration(id(), [map()] | map() | unicode:chardata(), start_options()) -> {ok, narration()} | error().
+verify_narration(Id, Claims, Options) -> on_cpu({verify_narration, Id, Claims, Options, caller()}).
 
 
 %%% Watching

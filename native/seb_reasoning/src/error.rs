@@ -52,6 +52,8 @@ pub enum Error {
     Cycle { path: Vec<String> },
     #[error("invalid bundle: {path} {problem}")]
     InvalidBundle { problem: String, path: Path },
+    #[error("invalid claim {}: {path} {problem}", Quoted(.claim))]
+    InvalidClaim { claim: String, problem: String, path: Path },
     #[error("invalid checkpoint: {problem}")]
     InvalidCheckpoint { problem: String },
     #[error("the key {public_key} is not trusted")]
@@ -105,6 +107,7 @@ impl Error {
             Self::StepConflict { .. } => "step_conflict",
             Self::Cycle { .. } => "cycle",
             Self::InvalidBundle { .. } => "invalid_bundle",
+            Self::InvalidClaim { .. } => "invalid_claim",
             Self::InvalidCheckpoint { .. } => "invalid_checkpoint",
             Self::Untrusted { .. } => "untrusted",
             Self::Replay { .. } => "replay",
@@ -172,6 +175,9 @@ impl Error {
             | Self::InvalidDataDir { data_dir, .. } => {
                 vec![("data_dir", file_name(data_dir))]
             }
+            Self::InvalidClaim { claim, path, .. } => {
+                vec![("claim_id", claim.into()), ("path", path.to_json())]
+            }
             Self::Untrusted { public_key } => vec![("public_key", (*public_key).into())],
             Self::Replay { origin, agent_id, sequence_no, .. } => vec![
                 ("origin", origin.into()),
@@ -226,7 +232,8 @@ impl Error {
             | Self::InvalidValue { path, .. }
             | Self::InvalidStep { path, .. }
             | Self::InvalidChat { path, .. }
-            | Self::InvalidBundle { path, .. } => Some(path),
+            | Self::InvalidBundle { path, .. }
+            | Self::InvalidClaim { path, .. } => Some(path),
             _ => None,
         }
     }

@@ -40,6 +40,9 @@ vocabulary! {
     created_at duration_ms sequence_no step_times steps symbols argument candidates column data_dir file id limit
     line message next_index path failure indexed_offset next_offset open_traces queued_bytes segments
     subscriptions synced_offset size trusted content_hash relations target
+    // Narration.
+    verdicts claim_id verdict step_indexes gate anomalies taint attestation site arg trust_level pos zero neg pass
+    review fail irreducible_graph join_without_spawn second_join guard_position_contradicted
     // Values.
     step trace_start trace_complete challenge composition response summary open completed abandoned extends
     challenges rebuts composes comments symbol time_range ancestors descendants standing key erasure import

@@ -5,8 +5,9 @@ use std::cell::Cell;
 
 use rustler::types::atom;
 use rustler::{BigInt, Binary, MapIterator, Term, TermType};
+use seb_reasoning::narration::Claim;
 use seb_reasoning::store::{Effort, Retry};
-use seb_reasoning::{Error, Json, Limits, Notation, Result, Step, chat};
+use seb_reasoning::{Error, Json, Limits, Notation, Result, Step, chat, file};
 
 use crate::atoms;
 
@@ -80,6 +81,14 @@ impl Reader {
             Notation::Erlang,
             &self.limits,
         )
+    }
+
+    pub fn claims(&self, term: Term) -> Result<Vec<Claim>> {
+        if is_chardata(term) {
+            let text = self.json_text("the claims", term)?;
+            return Claim::parse_all(&file::decode(&text)?, &self.limits).map_err(|located| located.error);
+        }
+        Claim::all_in(self.value("the claims", term)?, Notation::Erlang)
     }
 
     pub fn json_text<'a>(&self, what: &'static str, term: Term<'a>) -> Result<Cow<'a, [u8]>> {

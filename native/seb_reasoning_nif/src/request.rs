@@ -185,6 +185,11 @@ impl<'a> Call<'_, 'a> {
                 };
                 store.on_kernel(event).map(sealed)
             }
+            ("verify_narration", &[run, claims, map, caller]) => {
+                let narration =
+                    store.verify_narration(&id(run)?, &reader.claims(claims)?, &start(map, caller)?)?;
+                Ok(self.ok(writer::structure(env, &narration.to_json())))
+            }
             ("link_traces", &[source, target, relation]) => store
                 .link_traces(&id(source)?, &id(target)?, &reader.text("the relation", relation)?)
                 .map(done),

@@ -30,6 +30,8 @@ words! {
         Timeline,
         /// Facts for clingo.
         Datalog,
+        /// JSON Lines of SourceOS reasoning events: the control flow, and no free text.
+        ReasoningEvents,
     }
 }
 
@@ -61,6 +63,7 @@ impl Store {
             }),
             Format::JsonLd => Ok(each(&|trace| Ok(trace.to_json_ld()?.canonical() + "\n"))?.concat()),
             Format::Sexpr => Ok(each(&Trace::to_sexpr)?.concat()),
+            Format::ReasoningEvents => Ok(each(&crate::flow::export)?.concat()),
             Format::Mermaid => {
                 let traces = ids.iter().map(read).collect::<Result<Vec<_>>>()?;
                 Ok(MermaidSequenceDiagram::new(&traces)?.render())

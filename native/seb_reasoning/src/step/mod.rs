@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Path, Quoted};
+use crate::flow::FlowEvent;
 use crate::hash::Digest;
 use crate::json::{Json, Object};
 use crate::trace::ParentKind;
@@ -122,7 +123,7 @@ impl Step {
         let level = marking.and_then(|level| level.replace('_', "-").parse().ok()).unwrap_or_default();
         let concludes = match step_type {
             StepType::Conclude => true,
-            StepType::ReasoningEvent => text("eventType") == Some(schema::RUN_COMPLETED),
+            StepType::ReasoningEvent => text("eventType") == Some(FlowEvent::Completed.as_str()),
             _ => false,
         };
         // Leaves cannot be withheld, so the confidence of a private conclusion stays in its body.

@@ -3,13 +3,12 @@
 use strum::VariantNames;
 
 use super::{Notation, StepType, TraceLevel, invalid};
+use crate::flow::FlowEvent;
 use crate::json::{Json, Object};
 use crate::word::must_be_one_of;
 use crate::{Result, Timestamp};
 use Need::{NotNull, Optional, Required};
 use Shape::{Any, Flag, Fraction, Ids, Index, Nested, OneOf, Prefixed, Prose, Symbol, Symbols, Text, Time};
-
-pub(super) const RUN_COMPLETED: &str = "reasoning.run.completed";
 
 #[derive(Clone, Copy)]
 enum Shape {
@@ -185,11 +184,11 @@ fn is_rfc3339(text: &str) -> bool {
 
 fn check_reserved_event(step: &Object) -> Result<()> {
     let event_type = step.get("eventType").and_then(Json::as_str).unwrap_or_default();
-    let needed = match event_type {
-        "reasoning.tool.called" | RUN_COMPLETED => "site",
-        "reasoning.decision.branched" => "branchTaken",
-        "reasoning.subrun.spawned" | "reasoning.subrun.joined" => "sidechainId",
-        _ => return Ok(()),
+    let needed = match event_type.parse() {
+        Ok(FlowEvent::ToolCalled | FlowEvent::Completed) => "site",
+        Ok(FlowEvent::Branched) => "branchTaken",
+        Ok(FlowEvent::Spawned | FlowEvent::Joined) => "sidechainId",
+        Err(_) => return Ok(()),
     };
     match step.get("controlFlow").and_then(|flow| flow.get(needed)?.as_str()) {
         Some(_) => Ok(()),

@@ -102,9 +102,10 @@ impl Store {
             let sealed = row.sealed.ok_or_else(|| Error::NotSealed { id: id.to_owned() })?;
             let (mut symbols, mut relations) = (std::collections::BTreeSet::new(), Vec::new());
             if !view.is_erased(node)? {
-                for offset in view.step_offsets(node, &row)? {
-                    symbols.extend(view.record(offset, Parts::Front)?.symbols);
-                }
+                view.each_record(&view.step_offsets(node, &row)?, Parts::Front, |record| {
+                    symbols.extend(record.symbols);
+                    Ok(())
+                })?;
             }
             for parent in &row.parents {
                 let target = view.target_id(&parent.target)?;

@@ -83,18 +83,22 @@ fn read_trace(view: View, node: Node, row: Row) -> Result<Trace> {
     let misplaced = |offset| view.shared.log.damage(offset, "it is not the record that the index expects");
     // The files are rewritten only after an erasure is recorded.
     let is_erased = row.sealed.is_some() && view.is_erased(node)?;
-    let read = |offset| {
-        let mut record = view.record(offset, if is_erased { Parts::Front } else { Parts::All })?;
+    let parts = if is_erased { Parts::Front } else { Parts::All };
+    let (first, mut steps) = (view.record(node, parts)?, Vec::with_capacity(row.step_count as usize));
+    view.each_record(&view.step_offsets(node, &row)?, parts, |mut record| {
         if is_erased {
-            (record.body, record.symbols) = (None, Vec::new());
+            record.symbols.clear();
         }
-        Ok(record)
-    };
-    let read_step = |offset| read(offset)?.into_step().ok_or_else(|| misplaced(offset));
-    let (first, steps) =
-        (read(node)?, view.step_offsets(node, &row)?.into_iter().map(read_step).collect::<Result<_>>()?);
+        let offset = record.offset;
+        steps.push(record.into_step().ok_or_else(|| misplaced(offset))?);
+        Ok(())
+    })?;
     if let Some(sealed) = row.sealed {
-        let seal = read(sealed.offset)?.seal().cloned().ok_or_else(|| misplaced(sealed.offset))?;
+        let seal = view
+            .record(sealed.offset, Parts::Front)?
+            .seal()
+            .cloned()
+            .ok_or_else(|| misplaced(sealed.offset))?;
         return Ok(Trace::sealed(seal, first.body, steps));
     }
     let Entry::Start(start) = first.entry else { return Err(misplaced(node)) };

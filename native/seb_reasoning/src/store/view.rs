@@ -119,6 +119,23 @@ impl View<'_> {
         self.shared.log.read(offset, parts)
     }
 
+    /// Visits the records at rising offsets, reading those that lie together at once.
+    pub fn each_record(
+        &self,
+        offsets: &[u64],
+        parts: Parts,
+        mut visit: impl FnMut(Record) -> Result<()>,
+    ) -> Result<()> {
+        self.allow_disk()?;
+        for run in offsets.chunk_by(|offset, next| offset + 1 == *next) {
+            let (first, end) = (run[0], run[0] + run.len() as u64);
+            let synced = self.shared.log.durable().clamp(first, end);
+            self.shared.log.for_each(first, synced, parts, &mut visit)?;
+            (synced..end).try_for_each(|offset| visit(self.record(offset, parts)?))?;
+        }
+        Ok(())
+    }
+
     pub fn row(&self, node: Node) -> Result<Row> {
         match self.ledger(|ledger| ledger.open.get(node).map(|trace| (trace.row(), trace.last_offset)))? {
             Some((row, last_offset)) => {

@@ -20,6 +20,7 @@ mod log_check;
 mod logs;
 mod merkle_tree;
 mod mermaid;
+mod narration_cases;
 mod recovery;
 mod released_formats;
 mod renderings;

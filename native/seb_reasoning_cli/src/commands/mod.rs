@@ -6,6 +6,7 @@ mod erase;
 mod export;
 mod find;
 mod import;
+mod narration;
 mod record;
 mod show;
 mod signing;
@@ -30,6 +31,7 @@ pub enum Command {
     Verify(verify::Verify),
     Check(check::Check),
     Import(import::Import),
+    Narration(narration::Narration),
     Erase(erase::Erase),
     RotateKey(signing::RotateKey),
     Completions(completions::Completions),
@@ -48,6 +50,7 @@ impl Command {
             Self::Verify(command) => command.run(output),
             Self::Check(command) => command.run(data_dir, output),
             Self::Import(command) => command.run(data_dir, output),
+            Self::Narration(command) => command.run(data_dir, output),
             Self::Erase(command) => command.run(data_dir, output),
             Self::RotateKey(command) => command.run(data_dir, output),
             Self::Completions(command) => command.run(output),

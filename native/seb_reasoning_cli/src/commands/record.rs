@@ -1,24 +1,25 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use seb_reasoning::{Error, Json, Limits, StartOptions, Step, Store, chat};
+use seb_reasoning::{Error, Json, Limits, StartOptions, Step, Store, chat, flow};
 
 use crate::data_dir::DataDir;
 use crate::failure::{Exit, Failure, Result};
 use crate::input::Input;
 use crate::output::Output;
 
-/// Record chats, and print one trace id a line
+/// Record chats or reasoning events, and print one trace id a line
 ///
 /// A file is a list of OpenAI chat messages, an object that has one under "messages", or a list or JSON Lines
-/// of those. If any file is bad, nothing is recorded.
+/// of those. Or it is a list or JSON Lines of reasoning events, which make a trace for each runRef.
+/// If any file is bad, nothing is recorded.
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
   seb-reasoning record --agent support chats.jsonl
   seb-reasoning record --field traj - < runs.json")]
 pub struct Record {
-    /// Files of chats; - is standard input
+    /// Files of chats or events; - is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The key that holds a chat's messages
@@ -27,7 +28,7 @@ pub struct Record {
     /// Who reasoned [default: default]
     #[arg(long, value_name = "ID")]
     agent: Option<String>,
-    /// What kind of work it was [default: chat]
+    /// What kind of work it was [default: chat, or general for events]
     #[arg(long, value_name = "NAME")]
     competency: Option<String>,
 }
@@ -41,16 +42,22 @@ impl Record {
         for path in &self.files {
             let input = Input::read(path)?;
             let _spinner = output.spinner("Reading");
-            files.push((self.chats_in(&input, &limits)?, input.name));
+            files.push(if flow::is_event_file(&input.text, &limits) {
+                let runs = flow::parse_file(&input.text, &limits)
+                    .map_err(|found| Failure::unreadable(&input.name, found))?;
+                (runs, "general", input.name)
+            } else {
+                (self.chats_in(&input, &limits)?, "chat", input.name)
+            });
         }
 
         let store = data_dir.open(Store::open, output)?;
         let options =
             StartOptions { agent_id: self.agent, competency: self.competency, ..Default::default() };
-        let bar = output.progress("Recording", files.iter().map(|(chats, _)| chats.len()).sum());
-        for (chats, file) in &files {
-            for steps in chats {
-                let trace_id = store.record_chat(steps, &options)?;
+        let bar = output.progress("Recording", files.iter().map(|(runs, ..)| runs.len()).sum());
+        for (runs, competency, file) in &files {
+            for steps in runs {
+                let trace_id = store.record_trace(&options, competency, steps)?;
                 output.result(
                     &Json::object([("input", file.into()), ("trace_id", trace_id.into())]),
                     trace_id,
