@@ -174,7 +174,7 @@ sync() -> quick({sync}).
 
 %% @doc Records and seals a whole trace, all or nothing.
 -spec record_trace([step()], start_options()) -> {ok, trace_id()} | error().
-record_trace(Steps, Options) -> on_cpu({record_trace, Steps, Options, caller()}).
+record_trace(Steps, Options) -> on_cpu({record_trace, Steps, Options, caller(), undefined}).
 
 
 %% @equiv record_chat(Messages, #{})

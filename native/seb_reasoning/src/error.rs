@@ -48,6 +48,8 @@ pub enum Error {
     StepGap { id: String, step_index: u32, next_index: u32 },
     #[error("trace {} {problem}", Quoted(.id))]
     StepConflict { id: String, problem: String },
+    #[error("the state {} was changed by another process", Quoted(.name))]
+    StateConflict { name: String },
     #[error("this would close a cycle: {}", quoted_list(.path, " -> "))]
     Cycle { path: Vec<String> },
     #[error("invalid bundle: {path} {problem}")]
@@ -106,6 +108,7 @@ impl Error {
             Self::StepGap { .. } => "step_gap",
             Self::StepConflict { .. } => "step_conflict",
             Self::Cycle { .. } => "cycle",
+            Self::StateConflict { .. } => "state_conflict",
             Self::InvalidBundle { .. } => "invalid_bundle",
             Self::InvalidClaim { .. } => "invalid_claim",
             Self::InvalidCheckpoint { .. } => "invalid_checkpoint",
@@ -145,7 +148,8 @@ impl Error {
             Self::NotFound { id }
             | Self::NotSealed { id }
             | Self::Sealed { id }
-            | Self::StepConflict { id, .. } => {
+            | Self::StepConflict { id, .. }
+            | Self::StateConflict { name: id } => {
                 vec![("id", id.into())]
             }
             Self::NoSuchStep { id, step_index, step_count } => {

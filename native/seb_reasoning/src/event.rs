@@ -227,7 +227,11 @@ impl Record {
             let step = source.map(|source| fetch(source.offset)).transpose()?;
             let fields =
                 step.as_ref().and_then(|step| step.body_within(limit)).map(Body::value).transpose()?;
-            Ok(fields.and_then(|fields| fields.get(key).cloned()).unwrap_or_default().into_owned())
+            // A critique has its text under `summary`.
+            Ok(fields
+                .and_then(|fields| fields.get(key).or(fields.get("summary")).cloned())
+                .unwrap_or_default()
+                .into_owned())
         };
         let salt = ("salt", body.map(Body::salt).into());
         let mut fields = self.leaf_fields();

@@ -43,6 +43,8 @@ vocabulary! {
     // Narration.
     verdicts claim_id verdict step_indexes gate anomalies taint attestation site arg trust_level pos zero neg pass
     review fail irreducible_graph join_without_spawn second_join guard_position_contradicted
+    // Critiques.
+    severity suggestion tokens_used mirror nudge warn halt
     // Values.
     step trace_start trace_complete challenge composition response summary open completed abandoned extends
     challenges rebuts composes comments symbol time_range ancestors descendants standing key erasure import

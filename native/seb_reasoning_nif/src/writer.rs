@@ -29,9 +29,10 @@ pub fn structure<'a>(env: Env<'a>, json: &Json) -> Term<'a> {
     match json {
         Json::Object(object) => map(env, object, |key, item| {
             let item = match (key, item) {
-                ("type" | "kind" | "status" | "query_type" | "verdict" | "gate", Json::String(text)) => {
-                    word(text)
-                }
+                (
+                    "type" | "kind" | "status" | "query_type" | "verdict" | "gate" | "severity",
+                    Json::String(text),
+                ) => word(text),
                 (
                     "payload" | "parent" | "parents" | "signature" | "old_key" | "new_key" | "proof"
                     | "relations" | "verdicts" | "anomalies" | "taint",

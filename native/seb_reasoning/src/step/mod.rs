@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use schema::read_as_text;
+
 use crate::error::{Path, Quoted};
 use crate::flow::FlowEvent;
 use crate::hash::Digest;

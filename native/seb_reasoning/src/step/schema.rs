@@ -200,7 +200,7 @@ fn check_reserved_event(step: &Object) -> Result<()> {
 
 /// Turns a list of code points into text. A deep list, as `io_lib:format/2` makes, counts too:
 /// always where only text is allowed, and elsewhere if it has characters and all are printable.
-pub(super) fn read_as_text(value: &mut Json, only_text: bool) {
+pub(crate) fn read_as_text(value: &mut Json, only_text: bool) {
     fn flatten(value: &Json, text: &mut String, on_char: &mut impl FnMut(char)) -> Option<()> {
         match value {
             Json::String(part) => text.push_str(part),

@@ -72,13 +72,13 @@ impl View<'_> {
     }
 
     /// The parents of these kinds that the log has.
-    pub fn parents(&self, node: Node, wanted: fn(ParentKind) -> bool) -> Result<Vec<Node>> {
+    pub fn parents(&self, node: Node, wanted: impl Fn(ParentKind) -> bool) -> Result<Vec<Node>> {
         let parents = self.row(node)?.parents.into_iter().filter(|parent| wanted(parent.kind));
         parents.filter_map(|parent| self.find_target(&parent.target).transpose()).collect()
     }
 
     /// The traces, open or sealed, that have `node` as a parent of these kinds.
-    pub fn children(&self, node: Node, wanted: fn(ParentKind) -> bool) -> Result<Vec<Node>> {
+    pub fn children(&self, node: Node, wanted: impl Fn(ParentKind) -> bool) -> Result<Vec<Node>> {
         let row = self.row(node)?;
         let origin = row.origin.as_deref().unwrap_or(self.shared.origin());
         let mut edges: Vec<Edge> = self.values(&schema::children_of_open(origin, &row.run.run_id))?;

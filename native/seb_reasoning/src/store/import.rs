@@ -12,7 +12,7 @@ use crate::index::schema::{self, Node};
 use crate::record::{Entry, ImportedStep, Run, Sealed, Source};
 use crate::step::{Step, StepType};
 use crate::trace::{Header, Parent, RecordedStep};
-use crate::{Error, Limits, Result};
+use crate::{Error, Limits, Result, critique};
 
 impl Store {
     /// Verifies a bundle, trusting this log's keys and the configured ones.
@@ -92,6 +92,11 @@ fn check_not_replayed(view: View, header: &Header) -> Result<()> {
 fn sources<'p>(parents: &'p [Parent], steps: &[RecordedStep]) -> Vec<(&'p Parent, Option<Source>)> {
     let (mut by_target, mut by_kind) = (HashMap::new(), HashMap::new());
     for (offset, step) in (0..).zip(steps) {
+        if let Some(body) = step.body.as_ref().filter(|_| critique::is_critique(step.step_type.as_ref()))
+            && let Some((said, index, _)) = body.value().ok().as_ref().and_then(critique::read_step)
+        {
+            by_kind.insert(said.severity.parent_kind(), Some(Source { offset, target_step: Some(index) }));
+        }
         let names =
             matches!(step.step_type, Some(StepType::Challenge | StepType::Rebuttal | StepType::Compose));
         let parsed = step

@@ -1,6 +1,7 @@
 //! Reading traces back.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use super::proving::prove;
 use super::view::View;
@@ -18,9 +19,16 @@ const CANDIDATES: usize = 8;
 impl Store {
     /// A trace, open or sealed, with every step emitted before the call.
     pub fn get_trace(&self, id: &str) -> Result<Trace> {
+        self.get_part(id, 0..u32::MAX).map(|(trace, _)| trace)
+    }
+
+    /// Likewise with only the steps that have these indexes, and the number of all its steps.
+    pub fn get_part(&self, id: &str, steps: Range<u32>) -> Result<(Trace, u32)> {
         self.call(Ack::Synced, |view| {
             let node = view.resolve(id)?;
-            read_trace(view, node, view.row(node)?)
+            let row = view.row(node)?;
+            let step_count = row.step_count;
+            Ok((read_trace(view, node, row, steps.clone())?, step_count))
         })
     }
 
@@ -34,7 +42,7 @@ impl Store {
                 Entry::Import { proof, .. } => *proof,
                 _ => prove(view, sealed.offset)?,
             };
-            Ok(Bundle { proof, trace: read_trace(view, node, row)? })
+            Ok(Bundle { proof, trace: read_trace(view, node, row, 0..u32::MAX)? })
         })
     }
 
@@ -79,13 +87,14 @@ fn beginning_with(view: View, prefix: &str) -> Result<Vec<Node>> {
     Ok(nodes.into_iter().collect())
 }
 
-fn read_trace(view: View, node: Node, row: Row) -> Result<Trace> {
+fn read_trace(view: View, node: Node, row: Row, wanted: Range<u32>) -> Result<Trace> {
     let misplaced = |offset| view.shared.log.damage(offset, "it is not the record that the index expects");
     // The files are rewritten only after an erasure is recorded.
     let is_erased = row.sealed.is_some() && view.is_erased(node)?;
     let parts = if is_erased { Parts::Front } else { Parts::All };
-    let (first, mut steps) = (view.record(node, parts)?, Vec::with_capacity(row.step_count as usize));
-    view.each_record(&view.step_offsets(node, &row)?, parts, |mut record| {
+    let offsets = view.step_offsets_in(node, &row, wanted)?;
+    let (first, mut steps) = (view.record(node, parts)?, Vec::with_capacity(offsets.len()));
+    view.each_record(&offsets, parts, |mut record| {
         if is_erased {
             record.symbols.clear();
         }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::open_set::Owner;
 use super::txn::{Txn, check_parent_count};
 use super::view::View;
-use super::{Ack, Store};
+use super::{Ack, StateChange, Store};
 use crate::error::Quoted;
 use crate::hash::Digest;
 use crate::index::schema::Node;
@@ -46,6 +46,8 @@ pub(super) struct Opening<'o> {
     options: &'o StartOptions,
     start: Start,
     query: Option<Body>,
+    /// A parent of each step that this log does not hold, and so cannot check.
+    pub elsewhere: Option<Parent>,
 }
 
 /// What is left to do for a step once the lock is given up.
@@ -125,7 +127,26 @@ impl Store {
     /// Records and seals a whole trace, all or nothing, and returns its id once it is on disk.
     /// `competency` applies if the options give none.
     pub fn record_trace(&self, options: &StartOptions, competency: &str, steps: &[Step]) -> Result<Digest> {
-        let opening = self.opening(options, competency)?;
+        self.record_trace_with(options, competency, steps, None)
+    }
+
+    /// Likewise, together with a change of named state.
+    pub fn record_trace_with(
+        &self,
+        options: &StartOptions,
+        competency: &str,
+        steps: &[Step],
+        change: Option<&StateChange>,
+    ) -> Result<Digest> {
+        self.record_opened(&self.opening(options, competency)?, steps, change)
+    }
+
+    pub(super) fn record_opened(
+        &self,
+        opening: &Opening,
+        steps: &[Step],
+        change: Option<&StateChange>,
+    ) -> Result<Digest> {
         self.check_trace_size(steps.len(), steps.iter().map(Step::body))?;
         self.call(Ack::Synced, |view| {
             let mut txn = Txn::begin(view)?;
@@ -133,7 +154,7 @@ impl Store {
                 drop(txn);
                 return recorded_before(view, node, steps);
             }
-            opening.record(&mut txn, steps)
+            txn.changing(change, |txn| opening.record(txn, steps))
         })
     }
 
@@ -274,7 +295,7 @@ impl Store {
             implicit: false,
             idle_timeout_ms: options.idle_timeout.map(|timeout| timeout.as_millis().min(MAX_IDLE_MS) as u64),
         };
-        Ok(Opening { options, start, query })
+        Ok(Opening { options, start, query, elsewhere: None })
     }
 }
 
@@ -282,7 +303,13 @@ impl Opening<'_> {
     /// Appends the whole trace, or nothing.
     pub fn record(&self, txn: &mut Txn, steps: &[Step]) -> Result<Digest> {
         let parents = txn.check_parents(None, &self.options.parents, None)?;
-        let check = |step: &Step| txn.check_parents(None, &step.targets, step.target_step);
+        let check = |step: &Step| {
+            Ok([
+                txn.check_parents(None, &step.targets, step.target_step)?,
+                Vec::from_iter(self.elsewhere.clone()),
+            ]
+            .concat())
+        };
         let step_parents = steps.iter().map(check).collect::<Result<Vec<_>>>()?;
         check_parent_count(
             parents.iter().chain(step_parents.iter().flatten()).collect::<HashSet<_>>().len(),

@@ -5,6 +5,7 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
@@ -199,10 +200,17 @@ impl View<'_> {
     }
 
     pub fn step_offsets(&self, node: Node, row: &Row) -> Result<Vec<u64>> {
-        let mut offsets = Vec::new();
-        while offsets.len() < row.step_count as usize {
-            offsets.extend(self.step_offsets_from(node, row, offsets.len() as u32)?);
+        self.step_offsets_in(node, row, 0..row.step_count)
+    }
+
+    /// The offsets of those of these steps that the trace has.
+    pub fn step_offsets_in(&self, node: Node, row: &Row, steps: Range<u32>) -> Result<Vec<u64>> {
+        let (mut offsets, count) =
+            (Vec::new(), steps.end.min(row.step_count).saturating_sub(steps.start) as usize);
+        while offsets.len() < count {
+            offsets.extend(self.step_offsets_from(node, row, steps.start + offsets.len() as u32)?);
         }
+        offsets.truncate(count);
         Ok(offsets)
     }
 

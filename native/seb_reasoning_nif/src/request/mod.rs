@@ -1,5 +1,7 @@
 //! Each request, as one call into the core.
 
+mod mirror;
+
 use rustler::types::tuple::get_tuple;
 use rustler::{Encoder, LocalPid, Term};
 use seb_reasoning::checkpoint::Note;
@@ -158,9 +160,6 @@ impl<'a> Call<'_, 'a> {
                 room()?;
                 store.record_chat(&reader.chat(messages)?, &start(map, caller)?).map(sealed)
             }
-            ("record_trace", &[steps, map, caller]) => store
-                .record_trace(&start(map, caller)?, "general", &reader.list("the steps", steps, step)?)
-                .map(sealed),
             ("anomaly", &[kind, details, steps, map, caller]) => {
                 let mut steps = reader.list("steps", steps, step)?;
                 steps.push(Step::anomaly(
@@ -236,7 +235,7 @@ impl<'a> Call<'_, 'a> {
                 let id = SubscriptionId(count("the subscription", number)?);
                 store.subscribe_with(id, self.partition(partition)?, options, Box::new(sink)).map(done)
             }
-            _ => Err(unknown()),
+            _ => self.for_mirror(store),
         }
     }
 
