@@ -75,6 +75,7 @@ bench: shared-dir build setup-bench
 	erl -noshell -pa _build/bench -pa _build/default/lib/seb_reasoning/ebin \
 	    -run side_by_side main "$(SEB_SHARED_DIR)/data/tau-bench/gpt-4o-airline.json" _build/bench
 	cargo bench --locked -p seb_reasoning --bench graph
+	cargo bench --locked -p seb_reasoning --bench narration
 
 setup-%:
 	@scripts/setup.sh $*

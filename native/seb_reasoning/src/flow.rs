@@ -6,7 +6,7 @@ use crate::json::{Document, Json, Object};
 use crate::step::{Notation, Step, StepType};
 use crate::trace::RecordedStep;
 use crate::word::words;
-use crate::{Error, Limits, Result};
+use crate::{Body, Error, Limits, Result, Status, Timestamp, Trace, TraceLevel};
 
 words! {
     /// The reserved values of a ReasoningEvent's `eventType`.
@@ -92,28 +92,32 @@ fn event_step(mut event: Json, limits: &Limits) -> Result<Step> {
 }
 
 /// A run's events as JSON Lines that fit the SourceOS schema.
-pub(crate) fn export(trace: &crate::Trace) -> Result<String> {
-    let mut lines = String::new();
+pub(crate) fn export(trace: &Trace) -> Result<String> {
+    let run_ref = run_ref(trace)?;
+    let withheld = |index, level: TraceLevel, time: Timestamp| {
+        Object::of([
+            ("id", generated_id(&trace.run_id, index).into()),
+            ("type", "ReasoningEvent".into()),
+            ("specVersion", "2.0.0".into()),
+            ("runRef", run_ref.clone().into()),
+            ("eventType", WITHHELD.into()),
+            ("summary", "".into()),
+            ("traceLevel", level.into()),
+            // Neither vouches for a step that said nothing, nor taints it.
+            ("trustLevel", "semi-trusted-project-source".into()),
+            ("capturedAt", time.into()),
+        ])
+    };
+    let (mut lines, mut says_completed) = (String::new(), false);
     for (index, step) in trace.steps.iter().enumerate().filter(|(_, step)| may_be_flow(step)) {
         let body = step
             .body
             .as_ref()
             .filter(|_| step.step_type.is_some())
-            .map(crate::Body::value)
+            .map(Body::value)
             .transpose()?
             .unwrap_or_default();
-        let mut event = Object::of([
-            ("id", generated_id(&trace.run_id, index).into()),
-            ("type", "ReasoningEvent".into()),
-            ("specVersion", "2.0.0".into()),
-            ("runRef", format!("urn:srcos:reasoning-run:{}", trace.run_id).into()),
-            ("eventType", WITHHELD.into()),
-            ("summary", "".into()),
-            ("traceLevel", step.level.into()),
-            // Neither vouches for a step that said nothing, nor taints it.
-            ("trustLevel", "semi-trusted-project-source".into()),
-            ("capturedAt", step.timestamp.into()),
-        ]);
+        let mut event = withheld(index, step.level, step.timestamp);
         copy(&body, &["trustLevel"], &mut event);
         if step.step_type == Some(StepType::ReasoningEvent) {
             copy(&body, &["id", "specVersion", "runRef", "eventType", "capturedAt"], &mut event);
@@ -126,9 +130,30 @@ pub(crate) fn export(trace: &crate::Trace) -> Result<String> {
             event.insert("eventType", FlowEvent::ToolCalled);
             event.insert("controlFlow", Json::object([("site", tool.clone())]));
         }
+        says_completed = event.get("eventType").and_then(Json::as_str) == Some(FlowEvent::Completed.as_str());
         lines += &(Json::from(event).canonical() + "\n");
     }
+    if !says_completed && !is_complete(trace) {
+        let time = trace.steps.last().map_or(trace.created_at, |step| step.timestamp);
+        lines += &(Json::from(withheld(trace.steps.len(), TraceLevel::default(), time)).canonical() + "\n");
+    }
     Ok(lines)
+}
+
+/// Whether its agent finished it, so that no step is yet to come or was lost.
+pub(crate) fn is_complete(trace: &Trace) -> bool {
+    trace.seal.as_ref().is_some_and(|seal| seal.header.status == Status::Completed)
+}
+
+/// For events that name no run: the one that the others name, so that they are read back together.
+fn run_ref(trace: &Trace) -> Result<String> {
+    let events = trace.steps.iter().filter(|step| step.step_type == Some(StepType::ReasoningEvent));
+    for body in events.filter_map(|step| step.body.as_ref()) {
+        if let Some(given) = body.value()?.get("runRef").and_then(Json::as_str) {
+            return Ok(given.to_owned());
+        }
+    }
+    Ok(format!("urn:srcos:reasoning-run:{}", trace.run_id))
 }
 
 fn copy<'a>(from: &Json<'a>, keys: &[&'a str], to: &mut Object<'a>) {

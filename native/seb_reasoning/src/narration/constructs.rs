@@ -58,7 +58,7 @@ impl Case<'_> {
         if primitive == claimed && self.has_claimed_guard(primitive, at) {
             return Ok((Verdict::Pos, format!("{found}."), support));
         }
-        self.require_claimed_guard_seen()?;
+        self.rule_out_a_break()?;
         let but = if primitive == claimed {
             "and that is not the site that the claim names".to_owned()
         } else {
@@ -97,8 +97,11 @@ impl Case<'_> {
         let mut spawns = covered.iter().filter(|event| event.kind == FlowEvent::Spawned);
         let first = spawns.next().filter(|_| self.claim.primitive == Primitive::SpawnDetached)?;
         let (spawn, join) = (first.step, self.run.events[first.partner?].step);
-        let is_refuted = (spawn == covered[0].step && !self.span.is_whole_run)
-            || spawns.all(|spawn| spawn.partner.is_some());
+        let is_refuted = if self.span.is_whole_run {
+            spawns.all(|spawn| spawn.partner.is_some())
+        } else {
+            spawn == covered[0].step
+        };
         is_refuted.then(|| {
             (
                 Verdict::Neg,
@@ -160,18 +163,24 @@ impl Case<'_> {
         primitive == Primitive::Seq || self.claim.guard_ref.as_deref().is_none_or(names_it)
     }
 
-    /// A loop that is only ever left by a break shows the break's guard for its own.
-    fn require_claimed_guard_seen(&self) -> Result<(), Finding> {
-        let at = match self.claim.primitive {
-            Primitive::While => self.events.start,
-            Primitive::DoWhile => self.events.end - 1,
+    /// A loop that is left by a break shows the break's guard for its own.
+    fn rule_out_a_break(&self) -> Result<(), Finding> {
+        let (first, last) = (self.events.start, self.events.end - 1);
+        let is_claimed = |at: &usize| self.claim.guard_ref.as_deref() == Some(&self.run.events[*at].site);
+        let (end, bottoms) = match self.claim.primitive {
+            Primitive::While => (first, &[][..]),
+            Primitive::DoWhile => (last, self.structure.bottoms_of(first)),
             _ => return Ok(()),
         };
-        let is_claimed = self.claim.guard_ref.as_deref() == Some(&self.run.events[at].site);
-        if is_claimed && self.structure.shape_at(at) == Some(Shape::OneWay) {
-            Err(self.one_way(at))
-        } else {
-            Ok(())
+        let is_one_way = |at: &usize| self.structure.shape_at(*at) == Some(Shape::OneWay);
+        match Some(end).filter(is_one_way).into_iter().chain(bottoms.iter().copied()).find(is_claimed) {
+            None => Ok(()),
+            Some(at) if is_one_way(&at) => Err(self.one_way(at)),
+            Some(at) => {
+                let [top, bottom] = [first, at].map(|event| self.run.events[event].step);
+                let reason = format!("The guards at steps {top} and {bottom} both leave one loop.");
+                Err(cannot_tell(reason, vec![top, bottom]))
+            }
         }
     }
 

@@ -9,7 +9,7 @@ use crate::Result;
 use crate::flow::{self, FlowEvent};
 use crate::json::{Json, Object};
 use crate::step::StepType;
-use crate::trace::{Status, Trace};
+use crate::trace::Trace;
 
 type Text<'t> = Cow<'t, str>;
 
@@ -43,7 +43,7 @@ pub(super) struct Run<'t> {
 
 impl<'t> Run<'t> {
     pub fn of(trace: &'t Trace) -> Result<Self> {
-        let is_complete = trace.seal.as_ref().is_some_and(|seal| seal.header.status == Status::Completed);
+        let is_complete = flow::is_complete(trace);
         let (events, gaps, given_ids) = (Vec::with_capacity(trace.steps.len()), Vec::new(), Vec::new());
         let mut run = Self {
             trace,

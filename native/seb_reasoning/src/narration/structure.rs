@@ -53,6 +53,8 @@ pub(super) struct Structure {
     visits: Vec<Vec<usize>>,
     rejoin: Vec<Node>,
     shapes: HashMap<Node, Shape>,
+    /// For a site, an event of each guard that may be the bottom of a loop that begins there.
+    bottoms: HashMap<Node, Vec<usize>>,
     pub doubt: Option<Doubt>,
     /// An event in a cycle that has more than one entry.
     pub irreducible: Option<usize>,
@@ -67,8 +69,15 @@ impl Structure {
         path.push(exit);
         let mut visits = vec![Vec::new(); exit + 1];
         path.iter().enumerate().for_each(|(position, &node)| visits[node].push(position));
-        let mut structure =
-            Self { path, visits, rejoin: Vec::new(), shapes: HashMap::new(), doubt: None, irreducible: None };
+        let mut structure = Self {
+            path,
+            visits,
+            rejoin: Vec::new(),
+            shapes: HashMap::new(),
+            bottoms: HashMap::new(),
+            doubt: None,
+            irreducible: None,
+        };
         if run.emits_flow {
             structure.recover(run);
         }
@@ -94,11 +103,14 @@ impl Structure {
             .several_successors(run)
             .map(Doubt::SeveralSuccessors)
             .or(self.irreducible.map(Doubt::Irreducible));
-        self.shapes = self
-            .guards(run)
-            .into_iter()
-            .map(|(node, guard)| (node, self.classify(node, &guard, &dominators)))
-            .collect();
+        for (node, guard) in self.guards(run) {
+            self.shapes.insert(node, self.classify(node, &guard, &dominators));
+            for &top in guard.arms.values().filter(|&&arm| arm < node) {
+                if guard.arms.len() == 1 || self.rejoin[top] == self.rejoin[node] {
+                    self.bottoms.entry(top).or_default().push(self.visits[node][0]);
+                }
+            }
+        }
     }
 
     fn several_successors(&self, run: &Run) -> Option<[usize; 2]> {
@@ -174,6 +186,11 @@ impl Structure {
     /// The shape of the guard whose event this is.
     pub fn shape_at(&self, event: usize) -> Option<Shape> {
         self.shapes.get(&self.path[event]).copied()
+    }
+
+    /// An event of each guard that may be the bottom of a loop that begins at this event's site.
+    pub fn bottoms_of(&self, event: usize) -> &[usize] {
+        self.bottoms.get(&self.path[event]).map_or(&[], Vec::as_slice)
     }
 
     /// The first event after this guard's event that is beyond its construct.
