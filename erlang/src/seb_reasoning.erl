@@ -13,6 +13,7 @@
          record_trace/2,
          record_chat/1, record_chat/2]).
 -export([challenge/3, challenge/4, rebut/2, rebut/3, compose/2, compose/3, standing/1, verify_narration/2, verify_narration/3]).
+-export([critique/3, critique/4, critiques/1, follow_critiques/1]).
 -export([subscribe/2, subscribe/3, unsubscribe/1, grant/2]).
 -export([find/2, find/3, get_trace/1, export/2, export/3, stats/0]).
 -export([verify/1, import/1, public_key/0, rotate_key/0, checkpoint/0, consistency/2, erase/2]).
@@ -34,6 +35,7 @@
               standing/0,
               format/0,
               narration/0,
+              critique/0,
               reason/0,
               error/0]).
 
@@ -114,6 +116,15 @@
                        taint := [#{step_index := non_neg_integer(), site := binary(), arg := binary() | null, trust_level := binary()}],
                        attestation := trace_id()
                       }.
+-type critique() :: #{
+                      severity := seb_reasoning_critic:severity(),
+                      summary := binary(),
+                      suggestion := binary() | null,
+                      tokens_used := non_neg_integer() | null,
+                      step_index := non_neg_integer(),
+                      mirror := binary(),
+                      trace_id := trace_id()
+                     }.
 -type reason() :: {Kind :: atom(), Details :: map()}.
 -type error() :: {error, reason()}.
 
@@ -235,6 +246,32 @@ verify_narration(Id, Claims) -> verify_narration(Id, Claims, #{}).
 %% that challenges it if one is `neg', and else comments on it.
 -spec verify_narration(id(), [map()] | map() | unicode:chardata(), start_options()) -> {ok, narration()} | error().
 verify_narration(Id, Claims, Options) -> on_cpu({verify_narration, Id, Claims, Options, caller()}).
+
+
+%%% Critiques
+
+
+%% @equiv critique(Target, StepIndex, Critique, #{})
+-spec critique(id(), non_neg_integer(), seb_reasoning_critic:critique()) -> {ok, trace_id()} | error().
+critique(Target, StepIndex, Critique) -> critique(Target, StepIndex, Critique, #{}).
+
+
+%% @doc Judges one step of a trace, open or sealed, with a one-step trace. A `nudge' comments on it;
+%% a `warn' or a `halt' challenges it.
+-spec critique(id(), non_neg_integer(), seb_reasoning_critic:critique(), start_options()) -> {ok, trace_id()} | error().
+critique(Target, StepIndex, Critique, Options) ->
+    on_disk({critique, Target, StepIndex, Critique, Options, caller(), undefined}).
+
+
+%% @doc The critiques of a trace: most severe first, and otherwise oldest first.
+-spec critiques(id()) -> {ok, [critique()]} | error().
+critiques(Id) -> on_disk({critiques, Id}).
+
+
+%% @doc Sends the caller `{seb_reasoning_critique, Ref, Critique}' once for each critique of a trace,
+%% those already made first, until {@link unsubscribe/1}.
+-spec follow_critiques(id()) -> {ok, reference()} | error().
+follow_critiques(Id) -> seb_reasoning_followers:follow(Id).
 
 
 %%% Watching

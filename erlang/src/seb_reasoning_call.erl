@@ -2,7 +2,7 @@
 %% Makes a request from the caller's own process. All waiting is a `receive' here, never in a NIF.
 -module(seb_reasoning_call).
 
--export([quick/1, on_cpu/1, on_disk/1, caller/0, set_caller/1, invalid/2]).
+-export([quick/1, on_cpu/1, on_disk/1, caller/0, set_caller/1, invalid/2, not_started/0]).
 
 -define(AGENT_KEY, '$seb_reasoning_agent').
 
@@ -35,6 +35,10 @@ set_caller(AgentId) ->
 -spec invalid(binary(), binary()) -> {error, {invalid_argument, #{argument := binary(), message := binary()}}}.
 invalid(Argument, Problem) ->
     {error, {invalid_argument, #{argument => Argument, message => <<Argument/binary, " ", Problem/binary>>}}}.
+
+
+-spec not_started() -> {error, {not_started, #{message := binary()}}}.
+not_started() -> {error, {not_started, #{message => <<"seb_reasoning is not started">>}}}.
 
 
 %% The reference is made here so that the `receive' skips the messages already in the mailbox.

@@ -37,7 +37,12 @@ subscribe_once(Partition, Mode) ->
 -spec unsubscribe(term()) -> ok | seb_reasoning:error().
 unsubscribe(Ref) when is_reference(Ref) ->
     %% A subscription ends with the application, so there is then nothing to do.
-    _ = while_started(fun() -> cancel_and_wait(Ref) end),
+    _ = while_started(fun() ->
+                              case seb_reasoning_followers:is_following(Ref) of
+                                  true -> seb_reasoning_followers:unfollow(Ref);
+                                  false -> cancel_and_wait(Ref)
+                              end
+                      end),
     ok;
 unsubscribe(_) ->
     not_a_reference().
@@ -144,5 +149,5 @@ while_started(Fun) ->
     try
         Fun()
     catch
-        error:badarg -> {error, {not_started, #{message => <<"seb_reasoning is not started">>}}}
+        error:badarg -> seb_reasoning_call:not_started()
     end.

@@ -12,9 +12,10 @@ start_link() -> supervisor:start_link({local, ?MODULE}, ?MODULE, []).
 %% The pacer's table and the store's subscriptions must not outlive each other.
 -spec init([]) -> {ok, {supervisor:sup_flags(), [supervisor:child_spec()]}}.
 init([]) ->
+    seb_reasoning_mirror_names:create_table(),
     %% A clean stop syncs, however slow the disk is.
     Store = (worker(seb_reasoning_store))#{shutdown => infinity},
-    {ok, {#{strategy => one_for_all, intensity => 3}, [Store, worker(seb_reasoning_owners), worker(seb_reasoning_pacer)]}}.
+    {ok, {#{strategy => one_for_all, intensity => 3}, [Store, worker(seb_reasoning_owners), worker(seb_reasoning_pacer), worker(seb_reasoning_followers)]}}.
 
 
 worker(Module) -> #{id => Module, start => {Module, start_link, []}}.

@@ -1,0 +1,230 @@
+%% @doc A critic that reads an agent's steps from the log and records critiques of them, until its
+%% budget of tokens is spent. The agent never waits for it.
+-module(seb_reasoning_mirror).
+-behaviour(gen_server).
+
+-export([start_link/1, child_spec/1, status/1, stop/1]).
+-export([enter/1, init/1, handle_call/3, handle_cast/2, handle_info/2, terminate/2, format_status/1]).
+
+-export_type([options/0, status/0]).
+
+-include_lib("kernel/include/logger.hrl").
+
+-import(seb_reasoning_call, [on_disk/1]).
+
+-type options() :: #{
+                     id := seb_reasoning:text(),
+                     watch := seb_reasoning:text(),
+                     critic := seb_reasoning_critic:critic(),
+                     budget := non_neg_integer(),
+                     step_types => [seb_reasoning:text()] | all,
+                     max_critiques => pos_integer() | infinity,
+                     timeout => timeout(),
+                     history => non_neg_integer()
+                    }.
+-type status() :: #{
+                    state := watching | spent,
+                    tokens_used := non_neg_integer(),
+                    critiques := non_neg_integer(),
+                    failures := non_neg_integer()
+                   }.
+
+%% `saved' is the account as the log has it. `judging' is the critic's monitor and the step's event.
+-record(mirror, {
+          options :: seb_reasoning_mirror_options:checked(),
+          budget :: seb_reasoning_mirror_budget:state() | undefined,
+          saved :: binary() | undefined,
+          subscription :: reference() | undefined,
+          judging :: {reference(), seb_reasoning:event()} | undefined
+         }).
+
+
+%% @doc Starts a mirror, or resumes the one that had this id. The options may be given as a fun
+%% that returns them. A refusal leaves the caller running.
+-spec start_link(options() | fun(() -> options())) -> {ok, pid()} | {error, term()}.
+start_link(Hidden) when is_function(Hidden, 0) ->
+    start_link(Hidden());
+start_link(Options) ->
+    case seb_reasoning_mirror_options:check(Options) of
+        {ok, Checked} -> proc_lib:start_link(?MODULE, enter, [Checked]);
+        Error -> Error
+    end.
+
+
+%% @doc A permanent child, whose options no supervisor report prints.
+-spec child_spec(options()) -> supervisor:child_spec().
+child_spec(Options) ->
+    #{id => {?MODULE, maps:get(id, Options, undefined)}, start => {?MODULE, start_link, [fun() -> Options end]}}.
+
+
+%% @doc What the mirror has done since its id was first used. It does not wait for the critic.
+-spec status(pid()) -> status().
+status(Mirror) -> gen_server:call(Mirror, status, infinity).
+
+
+%% @doc Stops the mirror and its critic. A step that was being judged is judged again after a restart.
+-spec stop(pid()) -> ok.
+stop(Mirror) -> gen_server:stop(Mirror).
+
+
+%% @private
+%% With `gen_server:start_link/3', a refusal would also be an exit signal to the caller.
+-spec enter(seb_reasoning_mirror_options:checked()) -> ok.
+enter(#{id := Id} = Options) ->
+    case init(Options) of
+        {ok, Mirror} ->
+            proc_lib:init_ack({ok, self()}),
+            gen_server:enter_loop(?MODULE, [], Mirror);
+        {stop, Reason} ->
+            seb_reasoning_mirror_names:release(Id),
+            proc_lib:init_ack({error, Reason})
+    end.
+
+
+%% @private
+-spec init(seb_reasoning_mirror_options:checked()) -> {ok, #mirror{}} | {stop, term()}.
+init(#{id := Id} = Options) ->
+    process_flag(trap_exit, true),
+    %% A spent mirror has no subscription to tell it that the store has closed.
+    _ = monitor(process, seb_reasoning_store, [{tag, store_closed}]),
+    try
+        ok = must(seb_reasoning_mirror_names:claim(Id)),
+        {ok, resume(#mirror{options = Options})}
+    catch
+        throw:{refused, Reason} -> {stop, Reason}
+    end.
+
+
+%% @private
+-spec handle_call(term(), gen_server:from(), #mirror{}) -> {reply, status() | {error, unknown_call}, #mirror{}}.
+handle_call(status, _From, #mirror{budget = Budget} = Mirror) -> {reply, seb_reasoning_mirror_budget:status(Budget), Mirror};
+handle_call(_Request, _From, Mirror) -> {reply, {error, unknown_call}, Mirror}.
+
+
+%% @private
+-spec handle_cast(term(), #mirror{}) -> {noreply, #mirror{}}.
+handle_cast(_Request, Mirror) -> {noreply, Mirror}.
+
+
+%% @private
+-spec handle_info(term(), #mirror{}) -> {noreply, #mirror{}} | {stop, {shutdown, term()}, #mirror{}}.
+handle_info(Message, Mirror) ->
+    try
+        {noreply, handle(Message, Mirror)}
+    catch
+        %% The same reason, whichever way it learns that the application has stopped.
+        throw:{refused, {not_started, _}} -> {stop, {shutdown, shutdown}, Mirror};
+        throw:{refused, Reason} -> {stop, {shutdown, Reason}, Mirror}
+    end.
+
+
+%% @private
+-spec terminate(term(), #mirror{}) -> ok.
+terminate(_Why, #mirror{options = #{id := Id}}) -> seb_reasoning_mirror_names:release(Id).
+
+
+%% @private
+-spec format_status(map()) -> map().
+format_status(#{state := #mirror{options = Options, budget = Budget}} = Status) ->
+    Status#{state := #{options => maps:remove(critic, Options), budget => Budget}}.
+
+
+handle({seb_reasoning, Ref, #{} = Event}, #mirror{subscription = Ref} = Mirror) ->
+    judge(Event, Mirror);
+handle({'DOWN', Monitor, process, _, Exit}, #mirror{judging = {Monitor, _}} = Mirror) ->
+    (judged(seb_reasoning_mirror_judge:answer(Exit), Mirror))#mirror{judging = undefined};
+handle({seb_reasoning, Ref, {closed, Reason}}, #mirror{subscription = Ref}) ->
+    throw({refused, Reason});
+handle({store_closed, _, process, _, _}, _) ->
+    throw({refused, shutdown});
+handle(_Other, Mirror) ->
+    Mirror.
+
+
+resume(#mirror{options = #{budget := Tokens} = Options} = Mirror) ->
+    {ok, Json} = must(on_disk({state, state_name(Options)})),
+    {Saved, {Budget, Effects}} =
+        case Json of
+            null -> {undefined, seb_reasoning_mirror_budget:new(Tokens, maps:get(next_offset, must(seb_reasoning:stats())))};
+            _ -> {Json, seb_reasoning_mirror_budget:resume(Tokens, account(Json))}
+        end,
+    {ok, Ref} = must(seb_reasoning_mirror_source:subscribe(Options, seb_reasoning_mirror_budget:next_offset(Budget))),
+    carry_out(Effects, Budget, Mirror#mirror{saved = Saved, subscription = Ref}).
+
+
+judge(#{payload := Payload} = Event, #mirror{options = #{id := Id, critic := Critic, timeout := Timeout} = Options} = Mirror) ->
+    case must(seb_reasoning_mirror_source:read(Event, Options)) of
+        {ok, Step, Earlier} ->
+            Left = seb_reasoning_mirror_budget:tokens_left(Mirror#mirror.budget),
+            Place = maps:with([run_id, step_index, agent_id], Payload),
+            Context = Place#{mirror => Id, earlier_steps => Earlier, tokens_left => Left, timeout => Timeout},
+            {_, Monitor} = seb_reasoning_mirror_judge:start(Critic, Step, Context),
+            Mirror#mirror{judging = {Monitor, Event}};
+        skip ->
+            carry_out([read_on], Mirror#mirror.budget, Mirror)
+    end.
+
+
+judged(Answer, #mirror{budget = Before, judging = {_, #{offset := Offset}}} = Mirror) ->
+    {Budget, Effects} = seb_reasoning_mirror_budget:judged(Offset, Answer, Before),
+    carry_out(Effects, Budget, Mirror).
+
+
+%% The new budget is taken on only once all its effects are done.
+carry_out([], Budget, Mirror) ->
+    Mirror#mirror{budget = Budget};
+carry_out([Effect | Rest] = Effects, Budget, Mirror) ->
+    case {effect(Effect, Mirror), Effect} of
+        {{ok, Next}, _} ->
+            carry_out(Rest, Budget, Next);
+        {{error, {overloaded, _}}, _} ->
+            carry_out(Effects, Budget, Mirror);
+        %% The last write of a killed mirror can land after its successor has read the account.
+        {{error, {state_conflict, _}}, _} ->
+            {ok, Unsubscribed} = effect(unsubscribe, Mirror),
+            resume(Unsubscribed);
+        %% If the fault is the store's and not the critique's, saving the failure fails too.
+        {{error, {Kind, _}}, {critique, #{tokens_used := Tokens}, _}} ->
+            judged({error, {critique_refused, Kind}, Tokens}, Mirror);
+        {{error, Reason}, _} ->
+            throw({refused, Reason})
+    end.
+
+
+effect({save, Account}, Mirror) ->
+    write(Account, fun(Change) -> on_disk({change_state, Change}) end, Mirror);
+effect({critique, Critique, Account}, #mirror{options = Options, judging = {_, Event}} = Mirror) ->
+    write(Account, fun(Change) -> seb_reasoning_mirror_source:critique(Event, Critique, Options, Change) end, Mirror);
+effect({spent, Account}, #mirror{options = #{id := Id} = Options} = Mirror) ->
+    Facts = maps:merge(maps:with([watch, budget], Options), maps:with([tokens_used, critiques, failures], Account)),
+    Step = Facts#{type => <<"arcpx.mirror.spent.v1">>},
+    write(Account, fun(Change) -> on_disk({record_trace, [Step], #{competency => mirror}, Id, Change}) end, Mirror);
+effect({failed, Why}, #mirror{options = #{id := Id}, judging = {_, #{payload := #{run_id := RunId, step_index := Index}}}} = Mirror) ->
+    ?LOG_WARNING("seb_reasoning: mirror ~0tp could not judge step ~b of ~0tp: ~0tP", [Id, Index, RunId, Why, 30]),
+    {ok, Mirror};
+effect(read_on, #mirror{subscription = Ref} = Mirror) ->
+    ok = must(seb_reasoning:grant(Ref, 1)),
+    {ok, Mirror};
+effect(unsubscribe, #mirror{subscription = Ref} = Mirror) ->
+    ok = seb_reasoning:unsubscribe(Ref),
+    {ok, Mirror#mirror{subscription = undefined}}.
+
+
+write(Account, Write, #mirror{options = Options, saved = Saved} = Mirror) ->
+    {ok, Json} = seb_reasoning:canonical_json(Account),
+    case Write({state_name(Options), Saved, Json}) of
+        {error, _} = Error -> Error;
+        _ -> {ok, Mirror#mirror{saved = Json}}
+    end.
+
+
+account(Json) ->
+    {ok, Fields} = seb_reasoning:decode_json(Json),
+    maps:from_list([ {Key, maps:get(atom_to_binary(Key), Fields)} || Key <- [tokens_used, critiques, failures, next_offset, spent] ]).
+
+
+state_name(#{id := Id}) -> <<"mirror/", Id/binary>>.
+
+
+must({error, Reason}) -> throw({refused, Reason});
+must(Result) -> Result.

@@ -1,0 +1,76 @@
+-module(mirror_budget_tests).
+
+-include_lib("eunit/include/eunit.hrl").
+
+-import(seb_reasoning_mirror_budget, [new/2, resume/2, judged/3, tokens_left/1, next_offset/1, status/1]).
+
+-define(WARN, #{severity => warn, summary => <<"no">>}).
+
+
+account(Fields) ->
+    maps:merge(#{tokens_used => 0, critiques => 0, failures => 0, next_offset => 8, spent => false}, Fields).
+
+
+effects(Answer) -> element(2, judged(7, Answer, element(1, new(10, 0)))).
+
+
+a_new_account_is_saved_before_anything_is_read_test() ->
+    {State, Effects} = new(10, 8),
+    ?assertEqual([{save, account(#{})}, read_on], Effects),
+    ?assertEqual({10, 8}, {tokens_left(State), next_offset(State)}).
+
+
+approval_is_charged_test() ->
+    ?assertEqual([{save, account(#{tokens_used => 9})}, read_on], effects({ok, 9})).
+
+
+a_critique_carries_its_account_and_its_true_cost_test() ->
+    ?assertEqual([{critique, ?WARN#{tokens_used => 3}, account(#{tokens_used => 3, critiques => 1})}, read_on],
+                 effects({critique, ?WARN#{tokens_used => 0, extra => self()}, 3})).
+
+
+failures_are_counted_and_charged_what_is_known_test_() ->
+    [ ?_assertEqual([{failed, Why}, {save, account(#{tokens_used => Tokens, failures => 1})}, read_on], effects(Answer))
+      || {Answer, Why, Tokens} <- [{{error, down}, down, 0},
+                                   {{error, cut_off, 4}, cut_off, 4},
+                                   {{error, cut_off, -4}, malformed_answer, 0},
+                                   {ok, malformed_answer, 0},
+                                   {{ok, -1}, malformed_answer, 0},
+                                   {{ok, 1.0}, malformed_answer, 0},
+                                   {{ok, 1 bsl 53}, malformed_answer, 0},
+                                   {{critique, ?WARN, -1}, malformed_answer, 0},
+                                   {{critique, ?WARN#{severity := fatal}, 2}, malformed_critique, 2},
+                                   {{critique, #{severity => warn}, 2}, malformed_critique, 2}] ].
+
+
+the_last_token_spends_it_test() ->
+    Last = account(#{tokens_used => 10}),
+    ?assertEqual([{save, Last}, {spent, Last#{spent := true}}, unsubscribe], effects({ok, 10})),
+    ?assertMatch({_, [{save, _}, {spent, _}, unsubscribe]}, new(0, 0)).
+
+
+resuming_test_() ->
+    Unrecorded = account(#{tokens_used => 12}),
+    Spent = Unrecorded#{spent := true},
+    [ ?_assertEqual(Effects, element(2, resume(Budget, Account)))
+      || {Budget, Account, Effects} <- [{13, Unrecorded, [read_on]},
+                                        {12, Unrecorded, [{spent, Spent}, unsubscribe]},
+                                        {12, Spent, [unsubscribe]},
+                                        {13, Spent, [{save, Unrecorded}, read_on]}] ].
+
+
+any_run_overshoots_by_less_than_its_last_call_test() ->
+    rand:seed(exsss, 6),
+    [ spend(Budget, element(1, new(Budget, 0)), 0) || Budget <- lists:seq(1, 200) ].
+
+
+spend(Budget, State, Used) ->
+    ?assert(Used < Budget),
+    Cost = rand:uniform(20) - 1,
+    Answer = element(rand:uniform(3), {{ok, Cost}, {critique, ?WARN, Cost}, {error, no, Cost}}),
+    {Next, Effects} = judged(next_offset(State), Answer, State),
+    ?assertEqual(Used + Cost, maps:get(tokens_used, status(Next))),
+    case lists:last(Effects) of
+        read_on -> spend(Budget, Next, Used + Cost);
+        unsubscribe -> ?assertMatch({true, 0, #{state := spent}}, {Used + Cost >= Budget, tokens_left(Next), status(Next)})
+    end.
