@@ -124,7 +124,7 @@ terminate(_Why, #mirror{options = #{id := Id}}) -> seb_reasoning_mirror_names:re
 
 
 %% @private
--spec format_status(map()) -> map().
+-spec format_status(Status) -> Status when Status :: #{state => term(), message => term(), reason => term(), log => list()}.
 format_status(#{state := #mirror{options = Options, budget = Budget}} = Status) ->
     Status#{state := #{options => maps:remove(critic, Options), budget => Budget}}.
 
