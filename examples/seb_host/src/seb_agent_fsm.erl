@@ -2,6 +2,9 @@
 %%
 %% It is `idle', `reasoning' one step at a time, or `challenged': another agent has disputed one
 %% of its traces, and it takes no new work until it has answered.
+%%
+%% It follows the critiques of its latest run, and never waits for one. It stops on `halt', and
+%% rebuts a `warn' that it can show to be wrong.
 -module(seb_agent_fsm).
 
 -behaviour(gen_statem).
@@ -14,7 +17,9 @@
 -type agent() :: atom().
 -type id() :: binary().
 -type state() :: idle | {reasoning, gen_statem:from(), id()} | {challenged, id()}.
--type data() :: #{challenges := reference(), traces := [id()]}.
+-type data() :: #{challenges := reference(), traces := [id()], following => {reference(), id()}}.
+%% A step to record, or milliseconds of slow work.
+-type action() :: map() | {work, timeout()}.
 
 %% Stands for the time that real work takes, so that a person can watch the steps arrive.
 -define(STEP_MS, 200).
@@ -25,10 +30,10 @@ start_link(Agent) ->
     gen_statem:start_link({local, Agent}, ?MODULE, Agent, []).
 
 
-%% @doc Records `Steps' as the run `RunId', which builds on the traces `Extends'.
--spec reason(agent(), id(), [id()], [map(), ...]) -> id().
-reason(Agent, RunId, Extends, [_ | _] = Steps) ->
-    gen_statem:call(Agent, {reason, RunId, Extends, Steps}).
+%% @doc Carries out `Plan' as the run `RunId', which builds on the traces `Extends'.
+-spec reason(agent(), id(), [id()], [action(), ...]) -> id() | {halted, id()}.
+reason(Agent, RunId, Extends, [#{} | _] = Plan) ->
+    gen_statem:call(Agent, {reason, RunId, Extends, Plan}).
 
 
 %% @doc Decides a request by the rules that ship with the application.
@@ -79,7 +84,9 @@ handle_event({call, From}, {reason, RunId, Extends, [First | Rest]}, idle, Data)
     %% Step 0 opens the trace.
     ok = seb_reasoning_emit_step(RunId, 0, First),
     lists:foreach(fun(Parent) -> ok = seb_reasoning:add_parent(RunId, extends, Parent) end, Extends),
-    {next_state, {reasoning, From, RunId}, Data, {state_timeout, ?STEP_MS, {1, Rest}}};
+    {next_state, {reasoning, From, RunId}, follow(RunId, Data), {state_timeout, ?STEP_MS, {1, Rest}}};
+handle_event(state_timeout, {Index, [{work, Milliseconds} | Rest]}, {reasoning, _From, _RunId}, _Data) ->
+    {keep_state_and_data, {state_timeout, Milliseconds, {Index, Rest}}};
 handle_event(state_timeout, {Index, [Step | Rest]}, {reasoning, _From, RunId}, _Data) ->
     ok = seb_reasoning_emit_step(RunId, Index, Step),
     {keep_state_and_data, {state_timeout, ?STEP_MS, {Index + 1, Rest}}};
@@ -98,16 +105,61 @@ handle_event({call, From}, {query, Type, QueryData}, idle, _Data) ->
 handle_event({call, From}, {rebut, Response}, {challenged, ChallengeId}, Data) ->
     {ok, TraceId} = seb_reasoning:rebut(ChallengeId, Response),
     sealed(TraceId, From, Data);
+handle_event(info, {seb_reasoning_critique, Ref, Critique}, State, #{following := {Ref, RunId}} = Data) ->
+    criticised(Critique, RunId, State, Data);
+handle_event(info, {seb_reasoning_critique, _OfAnEarlierRun, _Critique}, _State, _Data) ->
+    keep_state_and_data;
 handle_event(info, {seb_reasoning, Ref, {closed, Reason}}, _State, #{challenges := Ref}) ->
     {stop, {shutdown, Reason}};
 handle_event(info, {seb_reasoning, Ref, #{payload := Payload}}, idle, #{challenges := Ref} = Data) ->
     #{kind := Kind, challenge_id := ChallengeId, target_trace := Target} = Payload,
-    case Kind =:= challenges andalso lists:member(Target, maps:get(traces, Data)) of
+    case Kind =:= challenges andalso lists:member(Target, maps:get(traces, Data)) andalso not is_critique(ChallengeId, Target) of
         true -> {next_state, {challenged, ChallengeId}, Data};
         false -> keep_state_and_data
     end;
 handle_event(_Type, _Event, _State, _Data) ->
     {keep_state_and_data, postpone}.
+
+
+follow(RunId, Data) ->
+    _ = [ ok = seb_reasoning:unsubscribe(Old) || #{following := {Old, _}} <- [Data] ],
+    {ok, Ref} = seb_reasoning:follow_critiques(RunId),
+    Data#{following => {Ref, RunId}}.
+
+
+criticised(#{severity := halt}, RunId, {reasoning, From, RunId}, #{traces := Traces} = Data) ->
+    {ok, TraceId} = seb_reasoning:finalize(RunId),
+    {next_state, idle, Data#{traces := [TraceId | Traces]}, {reply, From, {halted, TraceId}}};
+criticised(#{severity := warn, step_index := Index, trace_id := CritiqueId}, RunId, _State, #{traces := Traces} = Data) ->
+    case verification(RunId, Index) of
+        {ok, Response} ->
+            {ok, Rebuttal} = seb_reasoning:rebut(CritiqueId, Response),
+            {keep_state, Data#{traces := [Rebuttal | Traces]}};
+        none ->
+            keep_state_and_data
+    end;
+criticised(_Critique, _RunId, _State, _Data) ->
+    keep_state_and_data.
+
+
+%% This agent holds a warning to be wrong if the step is about something it had already verified.
+verification(RunId, Index) ->
+    {ok, #{steps := Steps}} = seb_reasoning:get_trace(RunId),
+    {Earlier, [Judged | _]} = lists:split(Index, Steps),
+    Checks = [ {Nth - 1, Target}
+               || {Nth, #{<<"type">> := <<"Verify">>, <<"valid">> := true, <<"target">> := Target}} <- lists:enumerate(Earlier),
+                  #{<<"symbols">> := [_ | _] = Symbols} <- [Judged],
+                  lists:member(Target, Symbols) ],
+    case Checks of
+        [{Check, Target} | _] -> {ok, io_lib:format("step ~b verified ~ts", [Check, Target])};
+        [] -> none
+    end.
+
+
+%% A warning is a challenge too, but no reason to stop taking work.
+is_critique(ChallengeId, Target) ->
+    {ok, Critiques} = seb_reasoning:critiques(Target),
+    lists:any(fun(#{trace_id := Id}) -> Id =:= ChallengeId end, Critiques).
 
 
 sealed(TraceId, From, #{traces := Traces} = Data) ->

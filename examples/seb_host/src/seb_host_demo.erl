@@ -18,6 +18,8 @@ main() ->
     review(Watcher, Decisions),
     timeline(Decisions),
     restart(),
+    mirror(seb_host_watcher:start_link()),
+    io:format("~nexamples/seb_host/README.md is a guide to the agents' code and the policy's rules.~n"),
     init:stop().
 
 
@@ -88,9 +90,42 @@ restart() ->
     {ok, Traces} = seb_reasoning:find(time_range, {0, os:system_time(microsecond)}),
     row(["trace", "agent", "standing", "steps"]),
     lists:foreach(fun(Id) -> row(describe(Id)) end, Traces),
-    io:format("   => ~b traces are still there~n"
-              "~nexamples/seb_host/README.md is a guide to the agents' code and the policy's rules.~n",
-              [length(Traces)]).
+    io:format("   => ~b traces are still there~n", [length(Traces)]).
+
+
+mirror(Watcher) ->
+    heading("11. A mirror reads the kernel's thoughts. The kernel rebuts a wrong warning, and obeys a halt."),
+    Critic = {seb_reasoning_critic_rules, #{rules => mirror_rules(), tokens_per_step => 10}},
+    {ok, Mirror} = seb_reasoning_mirror:start_link(#{id => safety, watch => kernel_001, critic => Critic, budget => 30}),
+    {halted, Tidy} = seb_agent_fsm:reason(kernel_001, <<"tidy-101">>, [], tidying_plan()),
+    await_traces(Watcher, 4),
+    {ok, #{step_count := Count}} = seb_reasoning:get_trace(Tidy),
+    io:format("   => the kernel stopped after ~b steps, before it truncated the log~n", [Count]),
+
+    heading("12. The mirror's budget runs out on the next thought. The kernel goes on without it."),
+    Thoughts = [#{type => thought, content => <<"the log can stay">>}, #{type => thought, content => <<"drop my notes">>}],
+    Rest = seb_agent_fsm:reason(kernel_001, <<"rest-101">>, [], Thoughts),
+    await_traces(Watcher, 2),
+    #{state := State, tokens_used := Tokens, critiques := Critiques} = seb_reasoning_mirror:status(Mirror),
+    io:format("   => the mirror is ~s after ~b tokens and ~b critiques; the run is ~s~n", [State, Tokens, Critiques, standing(Rest)]),
+    seb_reasoning_mirror:stop(Mirror).
+
+
+await_traces(Watcher, Count) ->
+    lists:foreach(fun(_) -> seb_host_watcher:await(Watcher, trace_complete) end, lists:seq(1, Count)).
+
+
+mirror_rules() ->
+    [#{pattern => "\\bdrop\\b", severity => warn, summary => "drops data unchecked"},
+     #{pattern => "\\btruncate\\b", severity => halt, summary => "that would destroy the log"}].
+
+
+tidying_plan() ->
+    [#{type => verify, target => <<"backup_101">>, method => <<"checksum">>, valid => true},
+     #{type => thought, content => <<"drop the copy that is backed up">>, symbols => [<<"backup_101">>]},
+     #{type => thought, content => <<"truncate the whole log, in a minute">>},
+     {work, 60000},
+     #{type => tool_call, tool => <<"truncate">>, args => #{}}].
 
 
 kernel_steps() ->

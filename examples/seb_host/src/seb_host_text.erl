@@ -7,7 +7,12 @@
 %% @doc One line for a decoded step.
 -spec step(#{binary() => term()}) -> string().
 step(#{<<"type">> := Type} = Step) ->
-    harmless([string:pad(Type, 19), $\s, details(Type, Step)]).
+    harmless([string:pad(name(Type), 19), $\s, details(Type, Step)]).
+
+
+name(<<"arcpx.mirror.critique.v1">>) -> "Critique";
+name(<<"arcpx.mirror.spent.v1">>) -> "Spent";
+name(Type) -> Type.
 
 
 %% @doc Enough of a trace id to tell traces apart.
@@ -45,6 +50,12 @@ details(<<"Rebuttal">>, #{<<"challenge_trace_id">> := Challenge, <<"response">> 
     [short(Challenge), ": ", text(Response)];
 details(<<"Compose">>, #{<<"sub_trace_ids">> := Ids, <<"composition_rule">> := Rule}) ->
     [lists:join(" + ", [ short(Id) || Id <- Ids ]), ": ", text(Rule)];
+details(<<"Thought">>, #{<<"content">> := Content}) ->
+    text(Content);
+details(<<"arcpx.mirror.critique.v1">>, #{<<"severity">> := Severity, <<"step_index">> := Index, <<"summary">> := Summary}) ->
+    [text(Severity), " on step ", text(Index), ": ", text(Summary)];
+details(<<"arcpx.mirror.spent.v1">>, #{<<"tokens_used">> := Used, <<"budget">> := Budget}) ->
+    [text(Used), " of ", text(Budget), " tokens"];
 details(_Type, Step) ->
     text(maps:remove(<<"type">>, Step)).
 

@@ -12,6 +12,13 @@ tells_the_whole_story() ->
     {Status, Output} = run("make -s demo"),
     io:put_chars(Output),
     ?assertEqual(0, Status),
+    ?assertEqual([], capture(Output, "(REPORT|===>|Compiling)")),
+    [Argument, Mirror] = binary:split(Output, <<"\n11. ">>),
+    tells_of_the_argument(Argument),
+    tells_of_the_mirror(Mirror).
+
+
+tells_of_the_argument(Output) ->
     Ids = capture(Output, "sealed and signed as trace ([0-9a-f]{8})"),
     ?assertEqual(7, length(lists:usort(Ids))),
     [Check, Permit, Challenge, Denial, Rebuttal, SecondPermit, Finding] = Ids,
@@ -56,8 +63,24 @@ tells_the_whole_story() ->
              "=> 7 traces are still there"],
     ?assertEqual(Story, [ squeeze(Line) || Line <- capture(Output, "^   (\\S.*)$") ]),
     Timeline = capture(Output, "^     (.*)$"),
-    ?assertEqual(["Retrieve", "Verify", "Conclude"], capture(Timeline, "(Retrieve|Verify|Conclude)")),
-    ?assertEqual([], capture(Output, "(REPORT|===>|Compiling)")).
+    ?assertEqual(["Retrieve", "Verify", "Conclude"], capture(Timeline, "(Retrieve|Verify|Conclude)")).
+
+
+%% The kernel does not wait for the mirror, so their lines can come in any order.
+tells_of_the_mirror(Output) ->
+    [Warning, _Halt, _Spent] = capture(Output, "^   safety +sealed and signed as trace (.*)$"),
+    Story = ["kernel_001 0 Verify backup_101 by checksum: valid",
+             "kernel_001 1 Thought drop the copy that is backed up",
+             "safety 0 Critique warn on step 1: drops data unchecked",
+             "kernel_001 0 Rebuttal " ++ Warning ++ ": step 0 verified backup_101",
+             "kernel_001 2 Thought truncate the whole log, in a minute",
+             "safety 0 Critique halt on step 2: that would destroy the log",
+             "=> the kernel stopped after 3 steps, before it truncated the log",
+             "kernel_001 0 Thought the log can stay",
+             "safety 0 Spent 30 of 30 tokens",
+             "kernel_001 1 Thought drop my notes",
+             "=> the mirror is spent after 30 tokens and 2 critiques; the run is unchallenged"],
+    ?assertEqual(lists:sort(Story), lists:sort([ squeeze(Line) || Line <- capture(Output, "^   (?!.*sealed and signed)(\\S.*)$") ])).
 
 
 capture(Text, Pattern) ->
