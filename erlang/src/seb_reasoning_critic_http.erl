@@ -4,6 +4,10 @@
 
 -export([start/0, post/1]).
 
+%% A release that does not use this critic leaves these out, and relx would warn of each.
+-ignore_xref([{httpc, request, 5}, {httpc, cancel_request, 2}, {httpd_util, convert_request_date, 1}, {inets, start, 2}]).
+-ignore_xref([{public_key, cacerts_get, 0}, {public_key, pkix_verify_hostname_match_fun, 1}]).
+
 -type request() :: #{
                      url := string(),
                      body := binary(),

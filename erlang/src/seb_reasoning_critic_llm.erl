@@ -13,6 +13,9 @@
 
 -import(seb_reasoning_critic_options, [check/2, integer/1, one_of/1, text/1]).
 
+%% A release that does not use this critic leaves it out, and relx would warn.
+-ignore_xref([{public_key, pem_decode, 1}]).
+
 -type api_key() :: unicode:chardata() | fun(() -> unicode:chardata()) | {env, unicode:chardata()}.
 -type options() :: #{
                      url := unicode:chardata(),

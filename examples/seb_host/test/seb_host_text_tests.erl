@@ -17,8 +17,8 @@ bytes_that_are_not_text_are_shown_as_stored_test() ->
 
 
 other_step_types_are_shown_as_json_test() ->
-    ?assertEqual("Thought             {\"content\":\"\\u001b\\x{9B}\"}",
-                 seb_host_text:step(#{<<"type">> => <<"Thought">>, <<"content">> => <<27, 16#9B/utf8>>})).
+    ?assertEqual("Message             {\"content\":\"\\u001b\\x{9B}\"}",
+                 seb_host_text:step(#{<<"type">> => <<"Message">>, <<"content">> => <<27, 16#9B/utf8>>})).
 
 
 conclusion(Text) ->
