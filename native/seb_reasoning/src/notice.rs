@@ -19,6 +19,10 @@ pub enum Notice {
         "the log holds {found} events but {synced} had been synced: it was cut or restored from an older copy"
     )]
     EventsLost { found: u64, synced: u64 },
+    #[error(
+        "bodies are still there that the event at offset {offset} erases; unless that is under way, erase them again"
+    )]
+    NotErased { offset: u64 },
     #[error("{0}")]
     Damage(Error),
 }

@@ -18,6 +18,11 @@ impl Log {
         Ok(Self::new(disk, dir, bases, last))
     }
 
+    /// How many events the writer has synced, of those that the files hold.
+    pub fn synced_by_writer(&self) -> u64 {
+        find_synced(&self.disk, &self.dir).map_or(0, |(_, last)| last.next_offset())
+    }
+
     /// Finds what was synced since the last look, and returns where that ends. [`Log::publish`]
     /// then shows it to readers.
     pub fn look_for_more(&self) -> Result<u64> {

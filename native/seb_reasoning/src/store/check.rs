@@ -1,12 +1,13 @@
 //! Rereading a whole log, as an auditor does: with no index, no private key and no lock.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::Config;
 use super::directory::Directory;
 use super::open_trace::OpenTrace;
 use crate::checkpoint::Note;
+use crate::error::Quoted;
 use crate::hash::Digest;
 use crate::json::Json;
 use crate::keys::PublicKey;
@@ -128,6 +129,8 @@ struct Auditor {
     sequence_nos: HashMap<String, u64>,
     /// The import being read: where it began, its query's hash and its steps.
     importing: Option<(u64, Option<Digest>, StepsHasher)>,
+    /// The first offsets of the traces and queries that have a body.
+    present: HashSet<u64>,
     /// A record that lacks its body, by the first offset and the run id or query id of its owner,
     /// until an erasure explains it.
     missing: BTreeMap<(u64, String), (PathBuf, u64)>,
@@ -158,12 +161,13 @@ impl Auditor {
             open: HashMap::new(),
             sequence_nos: HashMap::new(),
             importing: None,
+            present: HashSet::new(),
             missing: BTreeMap::new(),
         }
     }
 
     fn read_on(&mut self, directory: &Directory, progress: &mut impl FnMut(u64, u64)) -> Result<()> {
-        self.report.notices.clear();
+        self.report.notices.retain(|notice| !matches!(notice, Notice::EventsLost { .. }));
         log::audit(&directory.log_dir(), self.frontier.size(), |finding| match finding {
             Finding::Record(record, file, bad_body) => {
                 self.take(&record, file, bad_body.map(|damage| *damage))
@@ -189,15 +193,19 @@ impl Auditor {
         if let Err(problem) = self.follow(record).and_then(|()| check_body(record)) {
             self.note(damage(file.to_owned(), record.offset, problem));
         }
-        if let Some(problem) = bad_body {
-            self.note(problem);
-        } else if record.body.is_none()
-            && let Some(owner) = self.owner_of_body(record)
-        {
-            let name = match &record.entry {
-                Entry::Query { query_id, .. } | Entry::Response { query_id, .. } => query_id,
-                _ => record.run().map_or("", |(run_id, _)| run_id),
-            };
+        let name = match &record.entry {
+            Entry::Query { query_id, .. } | Entry::Response { query_id, .. } => query_id,
+            _ => record.run().map_or("", |(run_id, _)| run_id),
+        };
+        if let Some(Error::Corrupt { problem, .. }) = bad_body {
+            self.note(damage(
+                file.to_owned(),
+                record.offset,
+                &format!("{problem}; it belongs to {}", Quoted(name)),
+            ));
+        } else if record.body.is_some() {
+            self.present.extend(self.owner_of_body(record));
+        } else if let Some(owner) = self.owner_of_body(record) {
             self.missing.entry((owner, name.to_owned())).or_insert_with(|| (file.to_owned(), record.offset));
         }
     }
@@ -247,6 +255,9 @@ impl Auditor {
             }
             Entry::Erasure { first_offset, subject, .. } => {
                 self.report.erased += 1;
+                self.report.notices.extend(
+                    self.present.remove(first_offset).then_some(Notice::NotErased { offset: record.offset }),
+                );
                 let name = match subject {
                     Subject::Trace(trace) => &trace.run.run_id,
                     Subject::Query(query_id) => query_id,

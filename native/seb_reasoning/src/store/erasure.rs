@@ -30,7 +30,7 @@ impl Store {
 }
 
 fn erase(shared: &Shared, id: &str, reason: &Body) -> Result<()> {
-    shared.call(Ack::Synced, |view| {
+    let first_offset = shared.call(Ack::Synced, |view| {
         let (first_offset, subject) = find_subject(view, id)?;
         // A record whose leaf is damaged could not be rewritten.
         for offset in offsets_of(view, first_offset)? {
@@ -41,9 +41,10 @@ fn erase(shared: &Shared, id: &str, reason: &Body) -> Result<()> {
             let entry = Entry::Erasure { subject, first_offset, reason_hash: reason.hash() };
             txn.append(entry, Vec::new(), Some(reason.clone()))?;
         }
-        Ok(())
+        Ok(first_offset)
     })?;
-    finish(shared)
+    // Also if it was erased before: a segment may have been restored since.
+    finish(shared, Some(first_offset))
 }
 
 fn find_subject(view: View, id: &str) -> Result<(u64, Subject)> {
@@ -65,11 +66,11 @@ fn offsets_of(view: View, first_offset: u64) -> Result<Vec<u64>> {
     })
 }
 
-/// Carries out the erasures that are recorded but not finished.
-pub(super) fn finish(shared: &Shared) -> Result<()> {
+/// Carries out the erasures that are recorded but not finished, and the one at `again`.
+pub(super) fn finish(shared: &Shared, again: Option<u64>) -> Result<()> {
     let needs = Cell::new(0);
     let view = shared.view(&needs);
-    let subjects = BTreeSet::from_iter(view.values::<u64>(schema::ERASING)?);
+    let subjects = BTreeSet::from_iter(view.values::<u64>(schema::ERASING)?.into_iter().chain(again));
     let mut offsets = BTreeSet::new();
     for &first_offset in &subjects {
         offsets.extend(offsets_of(view, first_offset)?);

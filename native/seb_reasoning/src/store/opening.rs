@@ -86,7 +86,7 @@ impl Store {
         } else {
             let key = shared.ledger.lock().key();
             shared.ledger.lock().signer = Some(shared.directory.settle_key(&shared.disk, key)?);
-            erasure::finish(&shared)?;
+            erasure::finish(&shared, None)?;
         }
         let threads = Arc::new(Threads::start(&shared, lock, inbox)?);
         Ok(Self { shared, threads, deferral: None })

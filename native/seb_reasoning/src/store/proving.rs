@@ -49,7 +49,12 @@ fn signable(view: View, size: u64) -> Result<(Signer, Frontier)> {
     if frontier.size() < size.max(since) {
         return Err(Error::Retry(Retry::WhenSynced(size.max(since))));
     }
-    Ok((signer.map_or_else(|| view.shared.directory.signer(key), Ok)?, frontier))
+    let signer = signer.map_or_else(|| view.shared.directory.signer(key), Ok).map_err(|error| {
+        // The writer may have changed the key in events that this reader has yet to see.
+        let written = view.shared.log.synced_by_writer();
+        if written > frontier.size() { Error::Retry(Retry::WhenSynced(written)) } else { error }
+    })?;
+    Ok((signer, frontier))
 }
 
 fn sign(view: View, signer: &Signer, frontier: &Frontier) -> String {

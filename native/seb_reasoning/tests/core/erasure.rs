@@ -179,3 +179,22 @@ fn erasing_a_trace_with_a_damaged_body_mends_the_log() {
         log.always(|log| assert_eq!(log.verify(&exported(log, &ids[0], None)).unwrap().withheld, 2));
     }
 }
+
+#[test]
+fn a_restored_segment_is_noticed_and_erased_again() {
+    let (directory, store) = crate::support::new_store();
+    let [first, second] = ["one", "SECRET"].map(|text| crate::support::record(&store, "a", text));
+    let segment = directory.path().join("log/00000000000000000000.seg");
+    store.erase(&first, &"asked".into()).unwrap();
+    let backup = std::fs::read(&segment).unwrap();
+    store.erase(&second, &"asked".into()).unwrap();
+    store.close().unwrap();
+    std::fs::write(&segment, backup).unwrap();
+    let notices = || seb_reasoning::store::check(directory.path(), None, &[], |_, _| {}).unwrap().notices;
+    assert_eq!(notices(), [seb_reasoning::Notice::NotErased { offset: 7 }]);
+
+    let store = seb_reasoning::Store::open(seb_reasoning::Config::new(directory.path())).unwrap();
+    store.erase(&second, &"asked again".into()).unwrap();
+    assert!(!String::from_utf8_lossy(&std::fs::read(&segment).unwrap()).contains("SECRET"));
+    assert_eq!(notices(), []);
+}

@@ -62,3 +62,15 @@ fn a_lost_garbled_or_former_key_stops_the_start_and_is_not_replaced() {
         assert_eq!(log.public_key(), Ok(key));
     }
 }
+
+#[test]
+fn a_reader_signs_although_the_key_changed_a_moment_ago() {
+    let (directory, store) = crate::support::new_store();
+    let reader = seb_reasoning::Store::open_read_only(seb_reasoning::Config::new(directory.path())).unwrap();
+    for _ in 0..5 {
+        let key = store.rotate_key().unwrap();
+        assert!(
+            seb_reasoning::checkpoint::Note::parse(&reader.checkpoint().unwrap()).unwrap().is_signed_by(key)
+        );
+    }
+}
