@@ -80,7 +80,7 @@ a_refused_append_leaves_no_hash() ->
 a_check_that_cannot_be_made_is_not_recorded() ->
     ?assertEqual([], checks(commit(1, <<"before any append">>))),
     append(5, <<"a">>),
-    ?assertEqual([{commit_not_backward, ok}, {commit_within_log, ok}], checks(commit(3, <<"never appended">>))).
+    ?assertEqual([{commit_within_log, ok}], checks(commit(3, <<"never appended">>))).
 
 
 hashes_are_opaque_bytes() ->

@@ -9,6 +9,7 @@ depends_on(P) :- depends_on(T), parent(T, (extends; composes), P).
 
 because(granted, may(Who, Action)) :- request(Who, Action, _), may(Who, Action), rests_on(_).
 because(evidence_in_doubt, standing(T, S)) :- depends_on(T), standing(T, S), S = (disputed; undermined).
+because(evidence_in_doubt, missing(T)) :- depends_on(T), not trace(T, _).
 
 allow(granted) :- because(granted, _).
 deny(evidence_in_doubt) :- because(evidence_in_doubt, _).

@@ -23,7 +23,8 @@
         "#defined rests_on/1. #defined trace/2. #defined step/3. #defined symbol/2.\n"
         "#defined parent/3. #defined standing/2.\n"
         "#defined allow/1. #defined because/2. #defined deny/0. #defined deny/1. #defined deny/2.\n"
-        "#show allow/1. #show because/2. #show deny/0. #show deny/1. #show deny/2.\n").
+        "#show allow/1. #show because/2. #show deny/0. #show deny/1. #show deny/2.\n"
+        "#defined deny/3. #defined deny/4. #show deny/3. #show deny/4.\n").
 
 
 %% @doc Allows a request if a rule allows it, none denies it, and the record of that is on disk.

@@ -108,7 +108,8 @@ impl<'a> KernelEvent<'a> {
                         )
                     }),
                 ],
-                Position { committed: Some(offset), ..position },
+                // Before any append nothing bounds it, and a wild one would fail every commit after.
+                Position { committed: appended.map(|_| offset), ..position },
             ),
             Self::Rotate { segment_id, .. } => (
                 vec![segment.map(|last| {

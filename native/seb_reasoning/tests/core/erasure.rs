@@ -149,7 +149,8 @@ fn writers_and_subscribers_miss_nothing_meanwhile() {
     };
     let kept = thread::scope(|scope| {
         let writers = [scope.spawn(write), scope.spawn(write)];
-        scope.spawn(|| (0..3).for_each(|_| drop((history(&log), log.passes()))));
+        // A check may give notice of an erasure that is under way.
+        scope.spawn(|| (0..3).for_each(|_| assert_eq!((history(&log), log.report().problems).1, [])));
         (0..5).for_each(|_| erase(&log, &marked(&log, "gone")));
         is_done.store(true, Ordering::Relaxed);
         writers.map(|writer| writer.join().unwrap()).concat()
