@@ -21,6 +21,7 @@ llm_test_() ->
                   fun a_broken_off_reply_costs_tokens/0,
                   fun a_silent_server_times_out/0,
                   fun waits_as_long_as_retry_after_says/0,
+                  fun later_steps_keep_to_retry_after/0,
                   fun retries_are_bounded/0,
                   fun a_503_is_not_repeated_for_ever/0,
                   fun other_statuses_are_final/0,
@@ -130,6 +131,22 @@ waits_as_long_as_retry_after_says() ->
           ?assertEqual({error, {http_status, 429}}, ask([response(429, [{"Retry-After", TooLate}], "")])),
           ?assertMatch([_], requests())
       end || TooLate <- ["3600", "Fri, 01 Jan 2100 00:00:00 GMT"] ].
+
+
+later_steps_keep_to_retry_after() ->
+    TwoSteps = fun(Seconds) ->
+                       Url = mock_chat:start([response(429, [{"Retry-After", Seconds}], ""), completion(?OK)]),
+                       {ok, Ready} = seb_reasoning_critic_llm:init(#{url => Url, model => "judge", retries => 0}),
+                       Context = #{earlier_steps => [], tokens_left => 1000, timeout => 30000},
+                       [ seb_reasoning_critic_llm:critique(thought(Text), Context, Ready) || Text <- [<<"a">>, <<"b">>] ]
+               end,
+    [ begin
+          ?assertEqual([{error, {http_status, 429}}, {error, rate_limited}], TwoSteps(TooLate)),
+          ?assertMatch([_], requests())
+      end || TooLate <- ["3600", lists:duplicate(30, $9)] ],
+    ?assertEqual([{error, {http_status, 429}}, {ok, 42}], TwoSteps("1")),
+    [#{at := First}, #{at := Second}] = requests(),
+    ?assert(Second - First >= 1000).
 
 
 retries_are_bounded() ->

@@ -39,6 +39,20 @@ step_types_narrow_a_rule_test() ->
                  [ fires(#{pattern => "sh", step_types => [Type]}, call(<<"sh">>, #{})) || Type <- [tool_call, "ToolCall", thought] ]).
 
 
+a_misspelt_step_type_is_refused_test() ->
+    Init = fun(Types) -> seb_reasoning_critic_rules:init(#{rules => [rule(warn, #{pattern => "a", step_types => Types})]}) end,
+    ?assertEqual({error, {invalid_rule, 1, {invalid_option, step_types}}}, Init([thought, tool_cal])),
+    ?assertMatch({ok, _}, Init([reasoning_event, "ApplyRule", "acme.plan.v1"])).
+
+
+events_are_calls_of_their_site_test() ->
+    Event = fun(Type, Site) -> #{<<"type">> => <<"ReasoningEvent">>, <<"eventType">> => Type, <<"controlFlow">> => #{<<"site">> => Site}} end,
+    [Drop, Get] = [ Event(<<"reasoning.tool.called">>, Site) || Site <- [<<"drop">>, <<"get">>] ],
+    Branch = Event(<<"reasoning.decision.branched">>, <<"drop">>),
+    ?assertEqual([true, false, false], [ fires(#{forbidden_tools => [drop]}, Step) || Step <- [Drop, Get, Branch] ]),
+    ?assertEqual([true, false, false], [ fires(#{repeated_call => 2}, Drop, [Step]) || Step <- [Drop, Get, Branch] ]).
+
+
 forbidden_tools_are_whole_names_of_calls_test() ->
     Test = #{forbidden_tools => [shell, "drop"]},
     ?assert(fires(Test, call(<<"drop">>, #{}))),

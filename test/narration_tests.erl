@@ -11,6 +11,8 @@ narration_test_() ->
     support:each([fun the_manuals_example_disputes_a_lie/0,
                   fun claims_are_maps_or_json_text/0,
                   fun options_reach_the_anomalies_and_the_taint/0,
+                  fun a_string_in_args_matches_text_or_a_list/0,
+                  fun binary_keys_and_tool_calls_keep_their_taint/0,
                   fun the_export_has_a_line_for_each_event/0,
                   fun bad_claims_and_events_are_refused/0]).
 
@@ -49,6 +51,30 @@ options_reach_the_anomalies_and_the_taint() ->
     ?assertEqual([#{step_index => 1, site => <<"send">>, arg => <<"to">>, trust_level => <<"untrusted-observation">>}], Taint).
 
 
+a_string_in_args_matches_text_or_a_list() ->
+    {ok, Id} = seb_reasoning:finalize(open(#{}, [#{type => tool_call, tool => cancel, args => #{id => <<"X1">>, legs => [88, 49], to => [<<"é"/utf8>>], note => <<>>}}])),
+    Verdict = fun(Claim) ->
+                      {ok, #{verdicts := [#{verdict := Found}]}} = seb_reasoning:verify_narration(Id, Claim),
+                      Found
+              end,
+    Claim = fun(Args) -> #{claim_id => c, clause => #{primitive => called, tool => cancel, args => Args}} end,
+    ?assertEqual(pos, Verdict(Claim(#{id => "X1", legs => [88, 49], to => ["é"], note => ""}))),
+    ?assertEqual(neg, Verdict(Claim(#{id => "X2"}))),
+    {ok, Json} = seb_reasoning:canonical_json(Claim(#{id => [88, 49]})),
+    ?assertEqual(neg, Verdict(Json)).
+
+
+binary_keys_and_tool_calls_keep_their_taint() ->
+    Level = <<"untrusted-observation">>,
+    Run = open(#{}, [#{type => tool_call, tool => send, args => #{}, arg => to, trustLevel => Level}]),
+    {ok, 1} = tool_called(Run, send, #{<<"arg">> => <<"to">>, <<"trust_level">> => Level}),
+    {ok, Id} = seb_reasoning:finalize(Run),
+    ?assertMatch({ok, #{taint := [#{arg := <<"to">>}, #{arg := <<"to">>}]}}, seb_reasoning:verify_narration(Id, [])),
+    {ok, Text} = seb_reasoning:export(Id, reasoning_events),
+    [ ?assertMatch({ok, #{<<"trustLevel">> := Level, <<"controlFlow">> := #{<<"arg">> := <<"to">>}}}, seb_reasoning:decode_json(Line))
+      || Line <- binary:split(Text, <<"\n">>, [global, trim]) ].
+
+
 the_export_has_a_line_for_each_event() ->
     Id = retrying_run(),
     {ok, Text} = seb_reasoning:export(Id, reasoning_events),
@@ -62,6 +88,8 @@ bad_claims_and_events_are_refused() ->
     {Id, Run} = {retrying_run(), open(#{}, [])},
     [ ?assertMatch(#{claim_id := <<"c7">>}, refused(invalid_claim, fun() -> seb_reasoning:verify_narration(Id, [Claim#{claim_id => c7}]) end))
       || Claim <- [#{clause => #{primitive => goto}}, #{covers => [0, 6], clause => #{primitive => seq}}] ],
+    {error, NoMap} = seb_reasoning:verify_narration(Id, foo),
+    ?assertNotEqual(nomatch, string:find(seb_reasoning:format_error(NoMap), "must be a map")),
     refused(invalid_json, fun() -> seb_reasoning:verify_narration(Id, <<"[{">>) end),
     refused(not_found, fun() -> seb_reasoning:verify_narration(<<"nobody">>, []) end),
     refused(invalid_step, fun() -> branched(Run, more, true, #{guard_position => sideways}) end),

@@ -2,17 +2,21 @@
 %% httpc's own errors can quote the request, key and all, so each is reduced to atoms.
 -module(seb_reasoning_critic_http).
 
--export([start/0, post/1]).
+-export([start/0, new_hold/0, post/1]).
 
 %% A release that does not use this critic leaves these out, and relx would warn of each.
 -ignore_xref([{httpc, request, 5}, {httpc, cancel_request, 2}, {httpd_util, convert_request_date, 1}, {inets, start, 2}]).
 -ignore_xref([{public_key, cacerts_get, 0}, {public_key, pkix_verify_hostname_match_fun, 1}]).
 
+%% The monotonic millisecond before which the server asked for no request. Each step has a process
+%% of its own, so this is shared.
+-type hold() :: atomics:atomics_ref().
 -type request() :: #{
                      url := string(),
                      body := binary(),
                      key := binary() | none,
                      deadline := integer(),
+                     hold := hold(),
                      retries := non_neg_integer(),
                      cacertfile => string()
                     }.
@@ -20,6 +24,8 @@
 -define(PROFILE,         seb_reasoning_critic_llm).
 -define(MAX_REPLY_BYTES, 1_048_576).
 -define(FIRST_PAUSE_MS,  200).
+%% Any number may be sent, and an atomic has 64 bits.
+-define(LONGEST_HOLD_MS, (1 bsl 60)).
 
 
 -spec start() -> ok | {error, {cannot_start, inets | ssl}}.
@@ -37,9 +43,30 @@ start() ->
     end.
 
 
+-spec new_hold() -> hold().
+new_hold() ->
+    Hold = atomics:new(1, []),
+    hold_for(Hold, 0),
+    Hold.
+
+
+hold_for(Hold, Ms) -> atomics:put(Hold, 1, erlang:monotonic_time(millisecond) + max(0, min(Ms, ?LONGEST_HOLD_MS))).
+
+
 %% @doc `unfinished' means that the server got the request and may have worked on it.
 -spec post(request()) -> {ok, binary()} | {unfinished, atom()} | {error, term()}.
-post(#{retries := Retries} = Request) ->
+post(#{hold := Hold} = Request) ->
+    Wait = atomics:get(Hold, 1) - erlang:monotonic_time(millisecond),
+    case Wait > 0 andalso Wait >= time_left(Request) of
+        true ->
+            {error, rate_limited};
+        false ->
+            timer:sleep(max(0, Wait)),
+            send(Request)
+    end.
+
+
+send(#{retries := Retries} = Request) ->
     case {start(), tls(Request)} of
         {ok, {ok, Tls}} -> attempts(Request#{tls => Tls}, Retries + 1, ?FIRST_PAUSE_MS);
         {ok, Error} -> Error;
@@ -65,9 +92,10 @@ trusted(#{cacertfile := File}) -> {cacertfile, File};
 trusted(#{}) -> {cacerts, public_key:cacerts_get()}.
 
 
-attempts(Request, Allowed, Pause) ->
+attempts(#{hold := Hold} = Request, Allowed, Pause) ->
     case attempt(Request, Allowed) of
         {{retry, Reason, Asked}, Sent} ->
+            hold_for(Hold, Asked),
             Left = Allowed - max(Sent, 1),
             Wait = max(Asked, Pause div 2 + rand:uniform(Pause div 2)),
             case Left > 0 andalso Wait < time_left(Request) of

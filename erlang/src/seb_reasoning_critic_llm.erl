@@ -51,9 +51,13 @@ init(Options) ->
               {retries, {default, 2}, fun(N) when is_integer(N), N >= 0, N =< 10 -> N end},
               {cacertfile, optional, fun cacertfile/1}],
     case seb_reasoning_critic_http:start() of
-        ok -> check(Options, Fields);
+        ok -> with_hold(check(Options, Fields));
         {error, _} = Error -> Error
     end.
+
+
+with_hold({ok, Options}) -> {ok, Options#{hold => seb_reasoning_critic_http:new_hold()}};
+with_hold(Error) -> Error.
 
 
 url(Given) ->
@@ -134,7 +138,7 @@ ask(Messages, Key, Left, Deadline, Options) ->
     MaxTokens = min(Most, Left),
     {ok, Body} = seb_reasoning:canonical_json(Parameters#{model => Model, messages => Messages, Field => MaxTokens}),
     Prompt = estimate([ Content || #{content := Content} <- Messages ]),
-    Request = maps:with([url, retries, cacertfile], Options),
+    Request = maps:with([url, retries, cacertfile, hold], Options),
     case seb_reasoning_critic_http:post(Request#{body => Body, key => Key, deadline => Deadline}) of
         {ok, Reply} ->
             {Verdict, Usage} = seb_reasoning_critic_chat:read(Reply, Key),

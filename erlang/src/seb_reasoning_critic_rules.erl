@@ -24,6 +24,7 @@
 -type options() :: #{rules := [rule(), ...], tokens_per_step => non_neg_integer()}.
 
 -define(MOST_SEVERE_FIRST, [halt, warn, nudge]).
+-define(STEP_TYPES,        [retrieve, verify, apply_rule, check_authorization, challenge, rebuttal, conclude, compose, thought, message, tool_call, tool_result, reasoning_event]).
 
 
 %% @doc Checks the rules and compiles their patterns. Rules are numbered from 1.
@@ -50,7 +51,7 @@ rule(Rule) ->
     Tests = [{pattern, optional, fun pattern/1},
              {forbidden_tools, optional, fun(Tools) -> texts(Tools) end},
              {repeated_call, optional, integer(2)}],
-    Others = [{step_types, optional, fun(Types) -> lists:map(fun type_key/1, texts(Types)) end},
+    Others = [{step_types, optional, fun(Types) -> lists:map(fun known_type/1, texts(Types)) end},
               {severity, required, one_of(?MOST_SEVERE_FIRST)},
               {summary, required, fun(Text) -> text(Text) end},
               {suggestion, optional, fun(Text) -> text(Text) end}],
@@ -68,6 +69,12 @@ rule(Rule) ->
 pattern(Source) ->
     {ok, Pattern} = re:compile(text(Source), [unicode, ucp]),
     Pattern.
+
+
+known_type(Type) ->
+    Key = type_key(Type),
+    true = binary:match(Key, <<".">>) =/= nomatch orelse lists:member(Key, [ type_key(text(Known)) || Known <- ?STEP_TYPES ]),
+    Key.
 
 
 %% The same for `tool_call' and `ToolCall'.
@@ -102,16 +109,22 @@ applies(_Rule, _Step) -> true.
 
 test(#{pattern := Pattern}, Step, _Context) ->
     search(Pattern, [maps:remove(<<"type">>, Step)], false);
-test(#{forbidden_tools := Tools}, #{<<"type">> := <<"ToolCall">>, <<"tool">> := Tool}, _Context) ->
-    lists:member(Tool, Tools);
-test(#{repeated_call := Times}, #{<<"type">> := <<"ToolCall">>} = Step, #{earlier_steps := Earlier}) ->
+test(#{forbidden_tools := Tools}, Step, _Context) ->
+    case call(Step) of
+        {Tool, _Args} -> lists:member(Tool, Tools);
+        none -> false
+    end;
+test(#{repeated_call := Times}, Step, #{earlier_steps := Earlier}) ->
     Call = call(Step),
-    1 + length([ Other || #{} = Other <- Earlier, call(Other) =:= Call ]) >= Times;
-test(_Rule, _Step, _Context) ->
-    false.
+    Call =/= none andalso 1 + length([ Other || Other <- Earlier, call(Other) =:= Call ]) >= Times.
 
 
-call(Step) -> maps:with([<<"type">>, <<"tool">>, <<"args">>], Step).
+call(#{<<"type">> := <<"ToolCall">>, <<"tool">> := Tool} = Step) ->
+    {Tool, maps:find(<<"args">>, Step)};
+call(#{<<"type">> := <<"ReasoningEvent">>, <<"eventType">> := <<"reasoning.tool.called">>, <<"controlFlow">> := #{<<"site">> := Site}}) ->
+    {Site, unrecorded};
+call(_Step) ->
+    none.
 
 
 %% Tries each string among the values, at any depth.

@@ -7,11 +7,13 @@
 
 -export_type([options/0]).
 
--type options() :: #{guard_position => pre | post, sidechain_id => text(), arg => text(), trust_level => text(), trace_level => seb_reasoning:level(), atom() => seb_reasoning:value()}.
-%% Any other key, such as `id', is a field of the event.
+-type options() :: #{guard_position => pre | post, sidechain_id => text(), arg => text(), trust_level => text(), trace_level => seb_reasoning:level(), atom() | binary() => seb_reasoning:value()}.
+%% A key may be a binary. Any other key, such as `id', is a field of the event.
 -type id() :: seb_reasoning:id().
 -type text() :: seb_reasoning:text().
 -type result() :: {ok, Index :: non_neg_integer()} | seb_reasoning:error().
+
+-define(KEYS, [guard_position, guardPosition, sidechain_id, sidechainId, arg, trust_level, trustLevel, trace_level, traceLevel, controlFlow, type, eventType]).
 
 
 %% @equiv tool_called(Id, Site, #{})
@@ -19,7 +21,7 @@
 tool_called(Id, Site) -> tool_called(Id, Site, #{}).
 
 
-%% @doc A tool was called. `arg' names the argument that `trust_level' is about.
+%% @doc A tool was called. `arg' is the name, not the value, of the argument that `trust_level' is about.
 -spec tool_called(id(), text(), options()) -> result().
 tool_called(Id, Site, Options) -> emit(Id, <<"reasoning.tool.called">>, #{site => Site}, Options).
 
@@ -71,10 +73,13 @@ completed(Id, Site, Options) -> emit(Id, <<"reasoning.run.completed">>, #{site =
 
 
 emit(Id, EventType, Flow, Options) when is_map(Options) ->
-    Event = maps:fold(fun place/3, #{controlFlow => #{}}, Options),
+    Event = maps:fold(fun(Key, Value, Placed) -> place(known(Key), Value, Placed) end, #{controlFlow => #{}}, Options),
     seb_reasoning:emit_step(Id, Event#{type => reasoning_event, eventType => EventType, controlFlow := maps:merge(maps:get(controlFlow, Event), Flow)});
 emit(_, _, _, _) ->
     seb_reasoning_call:invalid(<<"the options">>, <<"must be a map">>).
+
+
+known(Key) -> hd([ Atom || Atom <- ?KEYS, atom_to_binary(Atom) =:= Key ] ++ [Key]).
 
 
 place(Key, Value, Event) when Key =:= guard_position; Key =:= guardPosition -> in_flow(guardPosition, Value, Event);

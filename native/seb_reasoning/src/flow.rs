@@ -128,7 +128,11 @@ pub(crate) fn export(trace: &Trace) -> Result<String> {
             }
         } else if let Some(tool) = body.get("tool") {
             event.insert("eventType", FlowEvent::ToolCalled);
-            event.insert("controlFlow", Json::object([("site", tool.clone())]));
+            let mut flow = Object::of([("site", tool.clone())]);
+            for holder in [Some(&body), body.get("controlFlow")].into_iter().flatten() {
+                copy(holder, &["arg"], &mut flow);
+            }
+            event.insert("controlFlow", flow);
         }
         says_completed = event.get("eventType").and_then(Json::as_str) == Some(FlowEvent::Completed.as_str());
         lines += &(Json::from(event).canonical() + "\n");

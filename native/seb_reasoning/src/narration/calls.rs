@@ -5,10 +5,11 @@ use std::ops::Range;
 
 use super::claim::{Claim, Primitive, Span};
 use super::run::Run;
+use super::unrecorded::Signs;
 use super::{Finding, MAX_SUPPORT, Verdict, cannot_tell};
 use crate::flow::FlowEvent;
 use crate::json::Json;
-use crate::step::StepType;
+use crate::step::{Notation, StepType};
 use crate::{Body, Result};
 
 /// A call's step, and its arguments once they are read: null if the record does not have them.
@@ -19,6 +20,8 @@ pub(super) struct Calls<'r> {
     by_tool: Option<HashMap<&'r str, Vec<Call<'r>>>>,
     /// The steps during which work was delegated that left no event of its own.
     delegated: Vec<Range<usize>>,
+    /// Read when a call is first not found.
+    signs: Option<Signs>,
 }
 
 impl<'r> Calls<'r> {
@@ -31,7 +34,7 @@ impl<'r> Calls<'r> {
             Some(_) if spawn.sidechain.as_deref().is_some_and(|id| recorded.contains(id)) => None,
             join => Some(spawn.step..join.map_or(usize::MAX, |join| run.events[join].step)),
         });
-        Self { run, by_tool: None, delegated: delegated.collect() }
+        Self { run, by_tool: None, delegated: delegated.collect(), signs: None }
     }
 
     pub fn judge(&mut self, claim: &Claim, span: &Span) -> Result<Finding> {
@@ -53,7 +56,7 @@ impl<'r> Calls<'r> {
                 (None, _) => &mut matching,
                 (Some(Json::Object(claimed)), _) if claimed.members().is_empty() => &mut matching,
                 (Some(claimed), Some(args @ Json::Object(_))) => {
-                    if is_subset(claimed, args) {
+                    if is_subset(claimed, args, claim.notation) {
                         &mut matching
                     } else {
                         &mut other
@@ -65,6 +68,9 @@ impl<'r> Calls<'r> {
             if matching.len() == MAX_SUPPORT {
                 break;
             }
+        }
+        if matching.is_empty() && self.signs.is_none() {
+            self.signs = Some(Signs::of(run)?);
         }
         let how = if claim.args.is_some() { " with those arguments" } else { "" };
         Ok(match (matching.first(), unknown.first()) {
@@ -97,6 +103,8 @@ impl<'r> Calls<'r> {
                 format!("What the sub-run spawned at step {} did is not in the record.", work.start),
                 vec![work.start],
             ))
+        } else if let Some(doubt) = self.signs.as_ref().and_then(|signs| signs.doubt(steps)) {
+            Some(doubt)
         } else {
             let step = self.result_without_call(claim.tool.as_ref()?, steps)?;
             Some(cannot_tell(
@@ -135,14 +143,21 @@ fn arguments<'r>(run: &Run<'r>, step: usize) -> Result<Json<'r>> {
 }
 
 /// Objects may leave keys out, at any depth. All else must be equal.
-fn is_subset(part: &Json, whole: &Json) -> bool {
+fn is_subset(part: &Json, whole: &Json, notation: Notation) -> bool {
     match (part, whole) {
         (Json::Object(part), Json::Object(whole)) => part
             .members()
             .iter()
-            .all(|(key, value)| whole.get(key).is_some_and(|found| is_subset(value, found))),
+            .all(|(key, value)| whole.get(key).is_some_and(|found| is_subset(value, found, notation))),
         (Json::Array(parts), Json::Array(items)) => {
-            parts.len() == items.len() && parts.iter().zip(items).all(|(part, item)| is_subset(part, item))
+            parts.len() == items.len()
+                && parts.iter().zip(items).all(|(part, item)| is_subset(part, item, notation))
+        }
+        // Only the record tells whether an Erlang list of integers is meant as a string.
+        (Json::Array(_), Json::String(_)) if notation == Notation::Erlang => {
+            let mut text = part.clone();
+            text.read_string_as_text();
+            text.as_str() == whole.as_str()
         }
         _ => part == whole,
     }

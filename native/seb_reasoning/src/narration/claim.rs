@@ -47,6 +47,7 @@ pub struct Claim {
     pub(super) guard_ref: Option<String>,
     pub(super) tool: Option<String>,
     pub(super) args: Option<Json<'static>>,
+    pub(super) notation: Notation,
     covers: Option<[End; 2]>,
     /// All of it, for the attestation.
     pub(super) given: Json<'static>,
@@ -107,6 +108,12 @@ impl Claim {
     }
 
     fn new(given: Json, notation: Notation) -> Result<Self> {
+        if !matches!(given, Json::Object(_)) {
+            return Err(invalid(
+                &"?".into(),
+                format!("must be a map (a JSON object), not {}", given.describe()),
+            ));
+        }
         let given = given.into_owned();
         let field =
             |object: &Json<'static>, key| object.get(key).filter(|value| **value != Json::Null).cloned();
@@ -177,6 +184,7 @@ impl Claim {
             guard_ref: text("guard_ref")?,
             tool,
             args,
+            notation,
             covers: covers.transpose()?,
             id,
             given,

@@ -166,7 +166,7 @@ impl Case<'_> {
     /// A loop that is left by a break shows the break's guard for its own.
     fn rule_out_a_break(&self) -> Result<(), Finding> {
         let (first, last) = (self.events.start, self.events.end - 1);
-        let is_claimed = |at: &usize| self.claim.guard_ref.as_deref() == Some(&self.run.events[*at].site);
+        let is_claimed = |at: &usize| self.has_claimed_guard(self.claim.primitive, *at);
         let (end, bottoms) = match self.claim.primitive {
             Primitive::While => (first, &[][..]),
             Primitive::DoWhile => (last, self.structure.bottoms_of(first)),

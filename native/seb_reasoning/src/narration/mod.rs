@@ -12,6 +12,7 @@ mod dominance;
 mod risks;
 mod run;
 mod structure;
+mod unrecorded;
 
 pub use claim::{Claim, Primitive};
 pub use risks::{Anomaly, AnomalyKind, Taint};

@@ -287,3 +287,31 @@ fn a_bad_claim_is_named_and_nothing_is_recorded() {
         assert_eq!(kind, "invalid_claim", "{text}");
     }
 }
+
+#[test]
+fn a_loop_left_by_a_break_is_not_refuted_for_want_of_a_guard_ref() {
+    for (text, primitive, covers) in [
+        ("w?true y i?false w?true y i?true z", "WHILE", [0, 5]),
+        ("i?false y w?true i?true z", "DO_WHILE", [0, 3]),
+    ] {
+        let claims = [None, Some("w")].map(|guard| about(primitive, guard, covers));
+        assert_cannot_tell(&of(&run(text), claims), "only one way");
+    }
+}
+
+#[test]
+fn a_sign_of_an_unrecorded_call_casts_doubt_only_where_it_is_covered() {
+    let result = json!({"type": "ToolResult", "result": 1});
+    let message = |part| json!({"type": "Message", "role": "assistant", "content": [{"type": part}]});
+    for (sign, why) in [
+        (result.clone(), "names no tool"),
+        (join("j", "c"), "whose spawn"),
+        (message("tool_use"), "tool_use"),
+    ] {
+        let steps = [call("a"), result.clone(), message("text"), sign];
+        assert_cannot_tell(&of(&steps, both("absent")), why);
+        let mut before = both("absent");
+        before.iter_mut().for_each(|claim| claim["covers"] = json!([0, 2]));
+        assert_eq!(verdicts(&of(&steps, [before, both("a")].concat())), "neg pos pos neg");
+    }
+}
