@@ -306,7 +306,7 @@ find(Type, Data) -> find(Type, Data, #{}).
 
 
 %% @doc The ids that match, in log order. For the next page, give the last id as <code>'after'</code>.
--spec find(query_type(), term(), #{limit => non_neg_integer(), 'after' => id(), max_trace_level => level()}) ->
+-spec find(query_type(), term(), #{limit => non_neg_integer(), 'after' => id(), newest_first => boolean(), max_trace_level => level()}) ->
           {ok, [binary()]} | error().
 find(Type, Data, Options) -> on_disk({find, Type, Data, Options}).
 

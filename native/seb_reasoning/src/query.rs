@@ -100,6 +100,8 @@ pub struct Page {
     pub after: Option<String>,
     /// At most this many.
     pub limit: Option<usize>,
+    /// Whether to go through the log backwards.
+    pub newest_first: bool,
     /// Symbols of steps above this level do not match.
     pub max_trace_level: Option<TraceLevel>,
 }

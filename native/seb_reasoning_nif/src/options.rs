@@ -120,6 +120,11 @@ pub fn page(reader: &Reader, map: Term) -> Result<Page> {
     let page = Page {
         after: options.take("after", |what, term| reader.string(what, term))?,
         limit: options.take("limit", count)?,
+        newest_first: options
+            .take("newest_first", |what, term| {
+                term.decode().map_err(|_| Error::argument(what, "must be true or false"))
+            })?
+            .unwrap_or(false),
         max_trace_level: options.take("max_trace_level", |what, term| level(reader, what, term))?,
     };
     options.finish(page)

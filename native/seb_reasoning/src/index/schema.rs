@@ -39,7 +39,7 @@ pub type Node = u64;
 pub const STEPS_PER_CHUNK: usize = 256;
 
 /// Postings are cut at multiples of this, so that a page can seek to where the last one ended.
-const POSTING_SPAN: u64 = 1 << 16;
+pub const POSTING_SPAN: u64 = 1 << 16;
 
 /// Times are indexed in buckets of about a minute.
 const TIME_BUCKET_BITS: u32 = 26;

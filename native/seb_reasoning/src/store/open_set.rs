@@ -1,6 +1,7 @@
 //! All open traces, and which to abandon next.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use super::open_trace::OpenTrace;
@@ -57,8 +58,8 @@ impl OpenSet {
     }
 
     /// In the order they were started.
-    pub fn from(&self, first: Node) -> impl Iterator<Item = &OpenTrace> {
-        self.slots.range(first..).map(|(_, slot)| &slot.trace)
+    pub fn within(&self, nodes: Range<Node>) -> impl DoubleEndedIterator<Item = &OpenTrace> {
+        self.slots.range(nodes).map(|(_, slot)| &slot.trace)
     }
 
     pub fn insert(&mut self, trace: OpenTrace, idle_timeout: Duration) {

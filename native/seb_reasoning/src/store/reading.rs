@@ -65,7 +65,7 @@ impl Store {
 
 fn beginning_with(view: View, prefix: &str) -> Result<Vec<Node>> {
     let mut nodes: BTreeSet<Node> = view.ledger(|ledger| {
-        let matching = ledger.open.from(0).filter(|trace| trace.run.run_id.starts_with(prefix));
+        let matching = ledger.open.within(0..Node::MAX).filter(|trace| trace.run.run_id.starts_with(prefix));
         matching.map(|trace| trace.node).take(CANDIDATES).collect()
     })?;
     let mut collect = |start: &[u8], from: &[u8], matches: &dyn Fn(&[u8]) -> bool| {

@@ -1,13 +1,14 @@
 //! Queries and standing.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use super::recording::generate_id;
 use super::txn::Txn;
 use super::view::View;
 use super::{Ack, Store};
 use crate::hash::sha256;
-use crate::index::schema::{self, Node, Posting, Row, Term};
+use crate::index::schema::{self, Node, POSTING_SPAN, Posting, Row, Term};
 use crate::json::Json;
 use crate::query::{Page, Query};
 use crate::record::Entry;
@@ -22,7 +23,15 @@ const RESPONSE_RESULTS: usize = 1000;
 impl Store {
     /// The ids that match, in log order. It records nothing.
     pub fn find(&self, query: &Query, page: &Page) -> Result<Vec<String>> {
-        self.call(Ack::Synced, |view| Search::new(view, query, page)?.run(query))
+        self.call(Ack::Synced, |view| Search::new(view, *query == Query::Open, page)?.run(query))
+    }
+
+    /// The ids of all sealed traces, in log order.
+    pub fn list(&self, page: &Page) -> Result<Vec<String>> {
+        self.call(Ack::Synced, |view| {
+            let mut search = Search::new(view, false, page)?;
+            search.by_term(Term::SEALED, |_| Ok(true)).map(|()| search.found)
+        })
     }
 
     /// Searches as an agent's act: the query and its response are recorded.
@@ -32,7 +41,7 @@ impl Store {
         let (query_type, data) = query.describe();
         let data = Body::new("the query", &data, self.limits())?;
         self.call(Ack::Synced, |view| {
-            let ids = Search::new(view, query, &Page::default())?.run(query)?;
+            let ids = Search::new(view, *query == Query::Open, &Page::default())?.run(query)?;
             let shown =
                 Body::new("the results", &Json::array(ids.iter().take(RESPONSE_RESULTS)), &Limits::CEILING)?;
             let (count, results_hash) = (ids.len() as u64, sha256(Json::array(&ids).canonical()));
@@ -73,23 +82,43 @@ fn attackers(view: View, node: Node) -> Result<Vec<Node>> {
 
 struct Search<'a> {
     view: View<'a>,
-    /// The lowest rank that belongs on this page.
-    from: u64,
+    /// The ranks that belong on this page.
+    ranks: Range<u64>,
+    newest_first: bool,
     limit: usize,
     level: TraceLevel,
     found: Vec<String>,
 }
 
 impl<'a> Search<'a> {
-    fn new(view: View<'a>, query: &Query, page: &Page) -> Result<Self> {
+    /// Open traces are ranked `by_start`, and others by their seal.
+    fn new(view: View<'a>, by_start: bool, page: &Page) -> Result<Self> {
         view.allow_disk()?;
-        let from = match page.after.as_deref().map(|id| view.resolve(id)).transpose()? {
-            Some(node) if *query == Query::Open => node + 1,
-            Some(node) => view.row(node)?.rank(node) + 1,
-            None => 0,
+        let mut search = Self {
+            view,
+            ranks: 0..view.ledger(|ledger| ledger.next_offset)?,
+            newest_first: page.newest_first,
+            limit: page.limit.unwrap_or(usize::MAX),
+            level: page.max_trace_level.unwrap_or(TraceLevel::Restricted),
+            found: Vec::new(),
         };
-        let level = page.max_trace_level.unwrap_or(TraceLevel::Restricted);
-        Ok(Self { view, from, limit: page.limit.unwrap_or(usize::MAX), level, found: Vec::new() })
+        if let Some(node) = page.after.as_deref().map(|id| view.resolve(id)).transpose()? {
+            search.pass(if by_start { node } else { view.row(node)?.rank(node) });
+        }
+        Ok(search)
+    }
+
+    /// Leaves out what comes up to `rank`.
+    fn pass(&mut self, rank: u64) {
+        if self.newest_first { self.ranks.end = rank } else { self.ranks.start = rank + 1 }
+    }
+
+    fn in_order<T>(&self, mut items: Vec<T>, rank: impl Fn(&T) -> u64) -> Vec<T> {
+        items.retain(|item| self.ranks.contains(&rank(item)));
+        items.sort_unstable_by_key(|item| if self.newest_first { !rank(item) } else { rank(item) });
+        // A reader's overlay can overlap the writer's index.
+        items.dedup_by_key(|item| rank(item));
+        items
     }
 
     fn run(mut self, query: &Query) -> Result<Vec<String>> {
@@ -129,33 +158,42 @@ impl<'a> Search<'a> {
 
     fn by_term(&mut self, term: Term, wanted: impl Fn(Node) -> Result<bool>) -> Result<()> {
         let view = self.view;
-        view.scan(&term.prefix(), &term.key(self.from, 0), |_, postings| {
-            for posting in index::decode_all::<Posting>(postings)? {
-                let on_page = self.has_room() && posting.seal_offset >= self.from;
-                if on_page && posting.level <= self.level && wanted(posting.node())? {
-                    // A reader's overlay can overlap the writer's index.
-                    self.from = posting.seal_offset + 1;
-                    self.found.push(view.row(posting.node())?.id());
+        let take = |search: &mut Self, postings: Vec<Posting>| {
+            for posting in search.in_order(postings, |posting| posting.seal_offset) {
+                if search.has_room() && posting.level <= search.level && wanted(posting.node())? {
+                    search.found.push(view.row(posting.node())?.id());
                 }
+                search.pass(posting.seal_offset);
             }
-            Ok(self.has_room())
-        })
+            Ok(search.has_room())
+        };
+        if !self.newest_first {
+            return view.scan(&term.prefix(), &term.key(self.ranks.start, 0), |_, postings| {
+                take(self, index::decode_all(postings)?)
+            });
+        }
+        // The index is read forwards, so one span of the log at a time.
+        for start in (0..self.ranks.end.div_ceil(POSTING_SPAN)).rev().map(|span| span * POSTING_SPAN) {
+            let (end, mut postings) = (term.key(start + POSTING_SPAN, 0), Vec::new());
+            view.scan(&term.prefix(), &term.key(start, 0), |key, bytes| {
+                postings.extend(if key < &end[..] { index::decode_all(bytes)? } else { Vec::new() });
+                Ok(key < &end[..])
+            })?;
+            if !take(self, postings)? {
+                break;
+            }
+        }
+        Ok(())
     }
 
     fn by_time(&mut self, from: Timestamp, to: Timestamp) -> Result<()> {
-        let (last_bucket, mut postings) = (Term::time(to).key(u64::MAX, u64::MAX), Vec::new());
+        let (last_bucket, mut postings) = (Term::time(to).key(u64::MAX, u64::MAX), Vec::<Posting>::new());
         self.view.scan(schema::TIMES, &Term::time(from).prefix(), |key, bytes| {
             let within = key <= &last_bucket[..];
-            if within {
-                postings.extend(
-                    index::decode_all::<Posting>(bytes)?.iter().filter(|p| p.seal_offset >= self.from),
-                );
-            }
+            postings.extend(if within { index::decode_all(bytes)? } else { Vec::new() });
             Ok(within)
         })?;
-        postings.sort_unstable_by_key(|posting: &Posting| posting.seal_offset);
-        postings.dedup_by_key(|posting| posting.seal_offset);
-        for posting in postings {
+        for posting in self.in_order(postings, |posting| posting.seal_offset) {
             if !self.has_room() {
                 break;
             }
@@ -169,30 +207,27 @@ impl<'a> Search<'a> {
         let mut ranked = Vec::new();
         for node in nodes {
             let row = self.view.row(node)?;
-            if wanted(&row) && row.rank(node) >= self.from {
-                ranked.push((row.rank(node), row.id()));
-            }
+            ranked.extend(wanted(&row).then(|| (row.rank(node), row.id())));
         }
-        ranked.sort_unstable();
-        self.found.extend(ranked.into_iter().take(self.limit).map(|(_, id)| id));
+        self.found =
+            self.in_order(ranked, |(rank, _)| *rank).into_iter().take(self.limit).map(|(_, id)| id).collect();
         Ok(())
     }
 
     /// Copied a part at a time, so that writers are not kept from the lock.
     fn open(&mut self) -> Result<()> {
-        while self.has_room() {
+        while self.has_room() && !self.ranks.is_empty() {
             let most = (self.limit - self.found.len()).min(1000);
             let part: Vec<_> = self.view.ledger(|ledger| {
-                ledger
+                let names = ledger
                     .open
-                    .from(self.from)
-                    .take(most)
-                    .map(|trace| (trace.node, trace.run.run_id.clone()))
-                    .collect()
+                    .within(self.ranks.clone())
+                    .map(|trace| (trace.node, trace.run.run_id.clone()));
+                if self.newest_first { names.rev().take(most).collect() } else { names.take(most).collect() }
             })?;
-            let Some(&(last, _)) = part.last() else { break };
-            self.view.rely_on(last);
-            self.from = last + 1;
+            let (Some(&(first, _)), Some(&(last, _))) = (part.first(), part.last()) else { break };
+            self.view.rely_on(first.max(last));
+            self.pass(last);
             self.found.extend(part.into_iter().map(|(_, run_id)| run_id));
         }
         Ok(())

@@ -24,6 +24,9 @@ pub struct Find {
     /// Print at most this many
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
+    /// Go through the log backwards
+    #[arg(long)]
+    newest_first: bool,
     /// Go on after this id, the last of the page before
     #[arg(long, value_name = "ID")]
     after: Option<String>,
@@ -44,7 +47,12 @@ impl Find {
             *id = store.complete_id(id)?;
         }
         let after = self.after.map(|id| store.complete_id(&id)).transpose()?;
-        let page = Page { after, limit: self.limit, max_trace_level: self.disclosure.max_trace_level };
+        let page = Page {
+            after,
+            limit: self.limit,
+            newest_first: self.newest_first,
+            max_trace_level: self.disclosure.max_trace_level,
+        };
         for id in store.find(&query, &page)?.iter().take_while(|_| !output.is_closed()) {
             output.result(&Json::object([("trace_id", id.into())]), safe(id))?;
         }
