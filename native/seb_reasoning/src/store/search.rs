@@ -176,7 +176,11 @@ impl<'a> Search<'a> {
         for start in (0..self.ranks.end.div_ceil(POSTING_SPAN)).rev().map(|span| span * POSTING_SPAN) {
             let (end, mut postings) = (term.key(start + POSTING_SPAN, 0), Vec::new());
             view.scan(&term.prefix(), &term.key(start, 0), |key, bytes| {
-                postings.extend(if key < &end[..] { index::decode_all(bytes)? } else { Vec::new() });
+                postings.extend(if key < &end[..] {
+                    index::decode_all::<Posting>(bytes)?
+                } else {
+                    Vec::new()
+                });
                 Ok(key < &end[..])
             })?;
             if !take(self, postings)? {
@@ -190,7 +194,7 @@ impl<'a> Search<'a> {
         let (last_bucket, mut postings) = (Term::time(to).key(u64::MAX, u64::MAX), Vec::<Posting>::new());
         self.view.scan(schema::TIMES, &Term::time(from).prefix(), |key, bytes| {
             let within = key <= &last_bucket[..];
-            postings.extend(if within { index::decode_all(bytes)? } else { Vec::new() });
+            postings.extend(if within { index::decode_all::<Posting>(bytes)? } else { Vec::new() });
             Ok(within)
         })?;
         for posting in self.in_order(postings, |posting| posting.seal_offset) {
