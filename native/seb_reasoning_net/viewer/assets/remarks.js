@@ -1,0 +1,57 @@
+// Challenges, rebuttals, critiques and comments, as shown on the trace that they are about.
+
+import { el, name } from "./dom.js";
+import { traceHref } from "./route.js";
+import { prose } from "./value.js";
+import { standingBadge, traceLink } from "./widgets.js";
+
+const NOUNS = { challenges: "Challenge", rebuts: "Rebuttal", comments: "Comment" };
+const LISTED = 50;
+
+const noun = (remark) => (remark.severity ? "Critique" : NOUNS[remark.kind]);
+
+function tone({ kind, standing }) {
+  if (kind === "comments") return "comment";
+  return standing === "disputed" ? "answered" : "attack";
+}
+
+export function remarkCard(remark) {
+  return el(
+    "div",
+    { class: "remark", "data-tone": tone(remark) },
+    el(
+      "div",
+      { class: "row" },
+      el("strong", {}, noun(remark)),
+      remark.severity && el("span", { class: "badge" }, remark.severity),
+      el("span", {}, "by ", name(remark.agent_id)),
+      traceLink(remark.trace_id),
+      remark.standing !== "unchallenged" && standingBadge(remark.standing),
+    ),
+    remark.text === null
+      ? el("p", { class: "muted" }, "It has no text, or its text is withheld.")
+      : prose(remark.text),
+    remark.suggestion &&
+      el("dl", { class: "fields" }, el("dt", {}, "suggestion"), el("dd", {}, prose(remark.suggestion))),
+  );
+}
+
+/** Links to the steps that have remarks, which may be on other pages. */
+export function remarkIndex(id, remarks) {
+  const onSteps = remarks.filter((remark) => remark.step_index !== null);
+  if (onSteps.length === 0) return null;
+  const item = (remark) =>
+    el(
+      "li",
+      {},
+      el("a", { href: traceHref(id, remark.step_index) }, `Step ${remark.step_index}`),
+      ` ${noun(remark).toLowerCase()} by `,
+      name(remark.agent_id),
+    );
+  return [
+    el("h2", {}, "Remarks"),
+    el("ul", { class: "index" }, onSteps.slice(-LISTED).map(item)),
+    onSteps.length > LISTED &&
+      el("p", { class: "muted" }, `These are the last ${LISTED} of ${onSteps.length}.`),
+  ];
+}

@@ -1,0 +1,82 @@
+// A step's values as text, folded when they are large.
+
+import { el, fill } from "./dom.js";
+import { count, head } from "./format.js";
+
+const PROSE_SHOWN = { characters: 600, lines: 8 };
+const DATA_SHOWN = 160;
+// A step may hold 16 MiB, and laying that out at once would hang the page.
+const CHUNK = 50_000;
+const JSON_TOKEN = /"(?:[^"\\]|\\.)*"|\{\s*\}|\[\s*\]|[{}[\],:]|[^\s"{}[\],:]+/g;
+
+function isJson(text) {
+  try {
+    return /^\s*[[{]/.test(text) && Boolean(JSON.parse(text));
+  } catch {
+    return false;
+  }
+}
+
+// Token by token, because parsing would round long numbers and drop repeated keys.
+function indented(json) {
+  let depth = 0;
+  const newLine = () => `\n${"  ".repeat(Math.min(depth, 32))}`;
+  const spaced = (token) => {
+    if (token === "{" || token === "[") {
+      depth += 1;
+      return token + newLine();
+    }
+    if (token === "}" || token === "]") {
+      depth -= 1;
+      return newLine() + token;
+    }
+    if (token === ",") return token + newLine();
+    return token === ":" ? ": " : token;
+  };
+  return json.match(JSON_TOKEN).map(spaced).join("");
+}
+
+function folded(kind, preview, size, whole) {
+  const text = el("div", { class: kind });
+  const controls = el("div", { class: "row fold" });
+  const button = (key, caption, onclick) =>
+    el("button", { type: "button", class: "link", "data-key": key, onclick }, caption);
+
+  function fold() {
+    text.dataset.folded = "";
+    fill(text, `${preview}…`);
+    const unfoldAll = () => unfold(whole(), CHUNK);
+    fill(controls, button("toggle", `Unfold ${count(size, "character")}`, unfoldAll));
+  }
+  function unfold(all, length) {
+    delete text.dataset.folded;
+    fill(text, head(all, length));
+    const more = () => unfold(all, length * 2);
+    const left = all.length - length;
+    fill(
+      controls,
+      button("toggle", "Fold", fold),
+      left > 0 && button("more", `More (${count(left, "character")} left)`, more),
+    );
+  }
+
+  fold();
+  return el("div", {}, text, controls);
+}
+
+/** A value that a program wrote. JSON is indented when it is unfolded. */
+export function data(value) {
+  const text = typeof value === "string" ? value : JSON.stringify(value);
+  if (text === "") return el("div", { class: "muted" }, "empty text");
+  if (text.length <= DATA_SHOWN && !text.includes("\n")) return el("div", { class: "data" }, text);
+  const whole = () => (text.length < 20 * CHUNK && isJson(text) ? indented(text) : text);
+  return folded("data", head(text, DATA_SHOWN), text.length, whole);
+}
+
+/** A value that is probably meant for people. */
+export function prose(value) {
+  if (typeof value !== "string" || value === "") return data(value);
+  const preview = head(value, PROSE_SHOWN.characters).split("\n", PROSE_SHOWN.lines).join("\n");
+  if (preview === value) return el("div", { class: "prose" }, value);
+  return folded("prose", preview.trimEnd(), value.length, () => value);
+}

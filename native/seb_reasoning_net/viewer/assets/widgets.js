@@ -1,0 +1,44 @@
+// Small pieces that several views share.
+
+import { el, name } from "./dom.js";
+import { shortId } from "./format.js";
+import { traceHref } from "./route.js";
+
+// Each standing has a sign and a word as well as a colour.
+export const STANDINGS = new Map([
+  ["unchallenged", { sign: "○", meaning: "Nothing attacks it." }],
+  ["upheld", { sign: "✓", meaning: "It was attacked, and every attacker is itself disputed." }],
+  ["disputed", { sign: "✕", meaning: "An attack on it stands unanswered." }],
+  ["undermined", { sign: "△", meaning: "It rests on a disputed trace." }],
+]);
+
+export const standingText = (standing) => `${STANDINGS.get(standing)?.sign ?? ""} ${standing}`;
+
+export const standingBadge = (standing) =>
+  standing &&
+  el(
+    "span",
+    { class: "badge", "data-standing": standing, title: STANDINGS.get(standing)?.meaning },
+    standingText(standing),
+  );
+
+export const statusBadge = (status) => el("span", { class: "status", "data-status": status }, status);
+
+export const traceLink = (id, step) => el("a", { class: "id", href: traceHref(id, step) }, name(shortId(id)));
+
+export const notice = (title, ...body) =>
+  el("div", { class: "notice" }, el("h2", {}, title), el("p", {}, body));
+
+export const problem = (error, retry) =>
+  el(
+    "div",
+    { class: "problem", role: "alert" },
+    el("bdi", {}, error.message),
+    retry && el("button", { type: "button", onclick: retry }, "Try again"),
+  );
+
+/** A link that looks like a button, and is greyed out when it has nowhere to go. */
+export const pageLink = (text, href, shortcut) =>
+  href
+    ? el("a", { class: "button", href, "data-key": text, "data-shortcut": shortcut }, text)
+    : el("span", { class: "button", "aria-disabled": "true" }, text);
