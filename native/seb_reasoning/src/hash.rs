@@ -43,7 +43,8 @@ impl<const N: usize> Hex<N> {
     }
 }
 
-pub(crate) fn sha256(bytes: impl AsRef<[u8]>) -> Digest {
+/// SHA-256.
+pub fn sha256(bytes: impl AsRef<[u8]>) -> Digest {
     Hex(Sha256::digest(bytes).into())
 }
 

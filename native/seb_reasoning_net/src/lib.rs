@@ -1,1 +1,8 @@
 //! A store on the network. Nothing else in the project depends on an async runtime.
+
+mod http;
+mod signals;
+mod viewer;
+
+pub use http::{Access, HttpConfig, Server};
+pub use signals::StopSignals;

@@ -97,7 +97,12 @@ fn judged_step(view: View, node: Node, row: &Row, index: u32) -> Result<Option<J
 }
 
 /// Any agent can emit a step of that type, so one counts only if the step it names is the target's.
-fn read(view: View, child: Node, target: Node, target_row: &Row) -> Result<Option<RecordedCritique>> {
+pub(super) fn read(
+    view: View,
+    child: Node,
+    target: Node,
+    target_row: &Row,
+) -> Result<Option<RecordedCritique>> {
     let row = view.row(child)?;
     let Some(sealed) = row.sealed.filter(|sealed| sealed.status == Status::Completed && row.step_count == 1)
     else {

@@ -21,6 +21,7 @@ mod ledger;
 mod open_set;
 mod open_trace;
 mod opening;
+mod overview;
 mod proving;
 mod reading;
 mod recording;
@@ -49,6 +50,7 @@ use directory::Directory;
 pub use layers::{KnowledgeObject, Relation};
 use ledger::Ledger;
 pub use open_set::Owner;
+pub use overview::{Argument, Overview, Remark, StepPage};
 pub use recording::StartOptions;
 pub use state::StateChange;
 use threads::Threads;
@@ -104,6 +106,11 @@ impl Store {
     /// The name of the log.
     pub fn origin(&self) -> &str {
         self.shared.origin()
+    }
+
+    /// Whether it was [opened for reading](Self::open_read_only).
+    pub fn is_read_only(&self) -> bool {
+        self.shared.read_only
     }
 
     /// The limits that steps for this store must be made with.

@@ -87,7 +87,7 @@ fn beginning_with(view: View, prefix: &str) -> Result<Vec<Node>> {
     Ok(nodes.into_iter().collect())
 }
 
-fn read_trace(view: View, node: Node, row: Row, wanted: Range<u32>) -> Result<Trace> {
+pub(super) fn read_trace(view: View, node: Node, row: Row, wanted: Range<u32>) -> Result<Trace> {
     let misplaced = |offset| view.shared.log.damage(offset, "it is not the record that the index expects");
     // The files are rewritten only after an erasure is recorded.
     let is_erased = row.sealed.is_some() && view.is_erased(node)?;

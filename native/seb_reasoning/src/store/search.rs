@@ -63,11 +63,13 @@ impl Store {
 
     /// Where a trace, open or sealed, stands.
     pub fn standing(&self, id: &str) -> Result<Standing> {
-        self.call(Ack::Synced, |view| {
-            let foundations = |node| view.parents(node, ParentKind::rests_on);
-            standing::standing_of(view.resolve(id)?, |node| attackers(view, node), foundations)
-        })
+        self.call(Ack::Synced, |view| standing_at(view, view.resolve(id)?))
     }
+}
+
+pub(super) fn standing_at(view: View, node: Node) -> Result<Standing> {
+    let foundations = |node| view.parents(node, ParentKind::rests_on);
+    standing::standing_of(node, |node| attackers(view, node), foundations)
 }
 
 fn attackers(view: View, node: Node) -> Result<Vec<Node>> {

@@ -8,6 +8,7 @@ mod find;
 mod import;
 mod narration;
 mod record;
+mod serve;
 mod show;
 mod signing;
 mod tail;
@@ -26,6 +27,7 @@ pub enum Command {
     Show(show::Show),
     Export(export::Export),
     Tail(tail::Tail),
+    Serve(serve::Serve),
     Checkpoint(signing::Checkpoint),
     Key(signing::Key),
     Verify(verify::Verify),
@@ -45,6 +47,7 @@ impl Command {
             Self::Show(command) => command.run(data_dir, output),
             Self::Export(command) => command.run(data_dir, output),
             Self::Tail(command) => command.run(data_dir, output),
+            Self::Serve(command) => command.run(data_dir, output),
             Self::Checkpoint(command) => command.run(data_dir, output),
             Self::Key(command) => command.run(data_dir, output),
             Self::Verify(command) => command.run(output),

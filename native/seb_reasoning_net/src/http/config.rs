@@ -1,0 +1,95 @@
+//! How a server is set up.
+
+use std::net::{IpAddr, Ipv4Addr};
+use std::time::Duration;
+
+use seb_reasoning::{Error, Limits, Result, TraceLevel};
+
+use super::Access;
+
+const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
+
+/// The settings of a [`Server`](super::Server). It has no `Debug`, since it holds tokens.
+#[derive(Clone)]
+pub struct HttpConfig {
+    /// The address to listen on.
+    pub ip: IpAddr,
+    /// The port; 0 takes a free one.
+    pub port: u16,
+    /// Who is let in. If there is none, a write token is generated.
+    pub tokens: Vec<(String, Access)>,
+    /// The highest level of bodies that a read token sees.
+    pub max_trace_level: TraceLevel,
+    /// Origins that are let in although they differ from `Host`, as behind some proxies.
+    pub origins: Vec<String>,
+    /// Connections at a time, WebSockets included.
+    pub max_connections: usize,
+    /// The size of a request's body.
+    pub max_body_bytes: usize,
+    /// The size of a WebSocket message from a client.
+    pub max_frame_bytes: usize,
+    /// How long a client may take to send a request's headers, or ARCP's hello.
+    pub auth_timeout: Duration,
+    /// How long a client may neither take what is written nor go on with its body.
+    pub stall_timeout: Duration,
+    /// The time between pings. A peer that leaves two unanswered is dropped.
+    pub ping_interval: Duration,
+}
+
+impl Default for HttpConfig {
+    fn default() -> Self {
+        Self {
+            ip: Ipv4Addr::LOCALHOST.into(),
+            port: 7060,
+            tokens: Vec::new(),
+            max_trace_level: TraceLevel::WorkspaceSafe,
+            origins: Vec::new(),
+            max_connections: 512,
+            max_body_bytes: 16 << 20,
+            max_frame_bytes: 1 << 20,
+            auth_timeout: Duration::from_secs(10),
+            stall_timeout: Duration::from_secs(60),
+            ping_interval: Duration::from_secs(30),
+        }
+    }
+}
+
+impl HttpConfig {
+    /// Refuses what a server could not start with. No error quotes a token.
+    pub fn validate(&self) -> Result<()> {
+        for (at, (token, _)) in self.tokens.iter().enumerate() {
+            if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+                return Err(Error::argument(
+                    "a token",
+                    "must be printable ASCII, with no spaces and not empty",
+                ));
+            }
+            if self.tokens[..at].iter().any(|(earlier, _)| earlier == token) {
+                return Err(Error::argument("a token", "is given twice"));
+            }
+        }
+        if !self.origins.iter().all(|origin| super::access::host_of(origin).is_some()) {
+            return Err(Error::argument("an origin", "must be http:// or https:// and a host, with no path"));
+        }
+        for (name, size, highest) in [
+            ("max_connections", self.max_connections, 1_000_000),
+            ("max_body_bytes", self.max_body_bytes, Limits::MAX_CALL_BYTES),
+            ("max_frame_bytes", self.max_frame_bytes, Limits::MAX_CALL_BYTES),
+        ] {
+            if !(1..=highest).contains(&size) {
+                return Err(Error::argument(name, format!("must be from 1 to {highest}, not {size}")));
+            }
+        }
+        for (name, time) in [
+            ("auth_timeout", self.auth_timeout),
+            ("stall_timeout", self.stall_timeout),
+            ("ping_interval", self.ping_interval),
+        ] {
+            if time.is_zero() || time > LONGEST_WAIT {
+                let problem = format!("must be from 1 to {} milliseconds", LONGEST_WAIT.as_millis());
+                return Err(Error::argument(name, problem));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,64 @@
+//! A refused request, as JSON with a status.
+
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use seb_reasoning::file::FileError;
+use seb_reasoning::{Error, Json};
+
+use super::json_response;
+
+#[derive(Debug)]
+pub(super) struct Failure {
+    status: StatusCode,
+    /// An object with at least `kind` and `message`.
+    details: Json<'static>,
+}
+
+impl Failure {
+    /// One that the core has no error for.
+    pub fn new(status: StatusCode, kind: &'static str, message: &'static str) -> Self {
+        Self { status, details: Json::object([("kind", kind.into()), ("message", message.into())]) }
+    }
+
+    pub fn into_json(self) -> Json<'static> {
+        Json::object([("error", self.details)])
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let status = match error.kind() {
+            "not_found" => StatusCode::NOT_FOUND,
+            "ambiguous" | "cycle" | "not_sealed" | "read_only" | "sealed" | "step_conflict" => {
+                StatusCode::CONFLICT
+            }
+            "too_large" => StatusCode::PAYLOAD_TOO_LARGE,
+            "not_started" | "overloaded" | "storage_failed" => StatusCode::SERVICE_UNAVAILABLE,
+            // The only bundles that the server checks are its own.
+            "corrupt" | "internal" | "invalid_bundle" | "invalid_key" => StatusCode::INTERNAL_SERVER_ERROR,
+            _ => StatusCode::BAD_REQUEST,
+        };
+        Self { status, details: error.to_json().into_owned() }
+    }
+}
+
+impl From<FileError> for Failure {
+    fn from(FileError { line, error }: FileError) -> Self {
+        let mut failure = Self::from(error);
+        if let Json::Object(fields) = &mut failure.details {
+            fields.insert("line", line);
+        }
+        failure
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        let mut response = json_response(self.status, &self.into_json());
+        if response.status() == StatusCode::UNAUTHORIZED {
+            response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+            response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+        }
+        response
+    }
+}

@@ -1,0 +1,144 @@
+//! The routes that read.
+
+use axum::Extension;
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse as _;
+use seb_reasoning::store::{Overview, Remark};
+use seb_reasoning::{Error, Format, Json, Page, Query, QueryType, Result, parse_word};
+
+use super::access::{Access, Caller};
+use super::request::{Parameters, PathName, missing, page_size};
+use super::{App, Reply, json_response};
+
+const ARGUMENT_NODES: usize = 100;
+
+fn ok(json: &Json) -> Reply {
+    Ok(json_response(StatusCode::OK, json))
+}
+
+pub(super) async fn session(
+    State(app): State<App>,
+    Extension(caller): Extension<Caller>,
+    given: Parameters,
+) -> Reply {
+    given.finish()?;
+    ok(&Json::object([
+        ("access", if caller.access == Access::Write { "write" } else { "read" }.into()),
+        ("origin", app.store.origin().into()),
+        ("read_only", app.store.is_read_only().into()),
+        ("max_trace_level", caller.level.into()),
+        ("synced_offset", app.store.synced_offset().into()),
+    ]))
+}
+
+pub(super) async fn traces(
+    State(app): State<App>,
+    Extension(caller): Extension<Caller>,
+    mut given: Parameters,
+) -> Reply {
+    let query = query_in(&mut given)?;
+    let limit = page_size(given.number("limit")?, 100)? as usize;
+    let newest_first = match given.text("order").as_deref() {
+        None | Some("oldest") => false,
+        Some("newest") => true,
+        Some(_) => return Err(Error::argument("order", "must be oldest or newest").into()),
+    };
+    // One more than is shown tells whether there is a next page.
+    let page = Page {
+        after: given.text("after"),
+        limit: Some(limit + 1),
+        newest_first,
+        max_trace_level: Some(caller.level),
+    };
+    given.finish()?;
+    app.call(move |store| {
+        let ids = query.map_or_else(|| store.list(&page), |query| store.find(&query, &page))?;
+        let traces = ids.iter().take(limit).map(|id| store.overview(id)).collect::<Result<Vec<_>>>()?;
+        let next = ids.get(limit - 1).filter(|_| ids.len() > limit);
+        ok(&Json::object([
+            ("traces", Json::array(traces.iter().map(Overview::to_json))),
+            ("next", next.into()),
+        ]))
+    })
+    .await
+}
+
+fn query_in(given: &mut Parameters) -> Result<Option<Query>> {
+    match (given.read("type", parse_word)?, given.text("value")) {
+        (None, None) => Ok(None),
+        (None, Some(_)) => Err(missing("type")),
+        (Some(QueryType::Open), _) => Ok(Some(Query::Open)),
+        (Some(query_type), value) => {
+            Query::parse(query_type, value.ok_or_else(|| missing("value"))?).map(Some)
+        }
+    }
+}
+
+pub(super) async fn export(
+    State(app): State<App>,
+    Extension(caller): Extension<Caller>,
+    PathName(id): PathName,
+    mut given: Parameters,
+) -> Reply {
+    let format = given.read("format", parse_word)?.unwrap_or(Format::Json);
+    given.finish()?;
+    let text = app.call(move |store| store.export(&[id], format, Some(caller.level))).await?;
+    let media_type = match format {
+        Format::Json => "application/json",
+        Format::JsonLd => "application/ld+json",
+        _ => "text/plain; charset=utf-8",
+    };
+    Ok(([(header::CONTENT_TYPE, media_type)], text).into_response())
+}
+
+pub(super) async fn steps(
+    State(app): State<App>,
+    Extension(caller): Extension<Caller>,
+    PathName(id): PathName,
+    mut given: Parameters,
+) -> Reply {
+    let (from, limit) = (given.number("from")?.unwrap_or(0), page_size(given.number("limit")?, 200)?);
+    given.finish()?;
+    app.call(move |store| ok(&store.step_page(&id, from, limit, caller.level)?.to_json()?)).await
+}
+
+pub(super) async fn remarks(
+    State(app): State<App>,
+    Extension(caller): Extension<Caller>,
+    PathName(id): PathName,
+    given: Parameters,
+) -> Reply {
+    given.finish()?;
+    app.call(move |store| {
+        let remarks = store.remarks(&id, caller.level)?;
+        ok(&Json::object([("remarks", Json::array(remarks.iter().map(Remark::to_json)))]))
+    })
+    .await
+}
+
+pub(super) async fn argument(State(app): State<App>, PathName(id): PathName, given: Parameters) -> Reply {
+    given.finish()?;
+    app.call(move |store| ok(&store.argument(&id, ARGUMENT_NODES)?.to_json())).await
+}
+
+/// Verifies the bundle that the caller would be given.
+pub(super) async fn verify(
+    State(app): State<App>,
+    Extension(caller): Extension<Caller>,
+    PathName(id): PathName,
+    given: Parameters,
+) -> Reply {
+    given.finish()?;
+    app.call(move |store| {
+        let mut bundle = store.bundle(&id)?;
+        bundle.trace.withhold_above(caller.level);
+        ok(&store.verify(&bundle)?.to_json())
+    })
+    .await
+}
+
+pub(super) async fn checkpoint(State(app): State<App>, given: Parameters) -> Reply {
+    given.finish()?;
+    app.call(|store| Ok(store.checkpoint()?.into_response())).await
+}

@@ -1,0 +1,166 @@
+//! Listening, and stopping.
+
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use axum::Router;
+use axum::http::{StatusCode, header};
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use seb_reasoning::{Error, Result, Store};
+use tokio::net::TcpListener;
+use tokio::runtime::Builder;
+use tokio::sync::{Semaphore, watch};
+
+use super::access::{Tokens, generate_token};
+use super::connection::Connection;
+use super::{Access, App, Failure, HttpConfig, Service, router};
+
+/// How long connections get to finish when the server stops.
+const GRACE: Duration = Duration::from_secs(2);
+/// How many connections past the limit are told so at a time. Further ones are just closed.
+const REFUSALS: usize = 32;
+const MAX_HEAD_BYTES: usize = 64 << 10;
+const MAX_WORKERS: usize = 4;
+const MAX_STORE_CALLS: usize = 32;
+
+/// A running server, on threads of its own. Dropping it frees the port and ends the threads.
+pub struct Server {
+    address: SocketAddr,
+    generated_token: Option<String>,
+    stop: watch::Sender<bool>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Server {
+    /// Returns once the port takes connections.
+    pub fn start(store: Store, mut config: HttpConfig) -> Result<Self> {
+        config.validate()?;
+        let wanted = SocketAddr::new(config.ip, config.port);
+        let listener = std::net::TcpListener::bind(wanted).map_err(|cause| {
+            Error::argument(
+                "port",
+                format!("{} of {} cannot be listened on: {cause}", config.port, config.ip),
+            )
+        })?;
+        let failed = |cause| Error::Internal { problem: format!("cannot start the HTTP server: {cause}") };
+        let address = listener.local_addr().map_err(failed)?;
+        listener.set_nonblocking(true).map_err(failed)?;
+        let runtime = Builder::new_multi_thread()
+            .worker_threads(thread::available_parallelism().map_or(1, usize::from).min(MAX_WORKERS))
+            .max_blocking_threads(MAX_STORE_CALLS)
+            .thread_name("seb-http")
+            .enable_all()
+            .build()
+            .map_err(failed)?;
+        let listener = {
+            let _context = runtime.enter();
+            TcpListener::from_std(listener).map_err(failed)?
+        };
+
+        let generated_token = config.tokens.is_empty().then(generate_token);
+        config.tokens.extend(generated_token.clone().map(|token| (token, Access::Write)));
+        let (stop, stopping) = watch::channel(false);
+        let app = Arc::new(Service {
+            store,
+            tokens: Tokens::new(std::mem::take(&mut config.tokens), config.max_trace_level),
+            counters: Default::default(),
+            room: Arc::new(Semaphore::new(config.max_connections)),
+            config,
+            stopping,
+        });
+        let run = move || runtime.block_on(listen(listener, app));
+        let thread = thread::Builder::new().name("seb-http".to_owned()).spawn(run).map_err(failed)?;
+        Ok(Self { address, generated_token, stop, thread: Some(thread) })
+    }
+
+    /// Where it listens.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// The write token that was made because none was configured.
+    pub fn generated_token(&self) -> Option<&str> {
+        self.generated_token.as_deref()
+    }
+
+    /// The viewer's URL. It holds a generated token, and never a configured one.
+    pub fn link(&self) -> String {
+        let mut address = self.address;
+        if address.ip().is_unspecified() {
+            address.set_ip(if address.is_ipv4() {
+                Ipv4Addr::LOCALHOST.into()
+            } else {
+                Ipv6Addr::LOCALHOST.into()
+            });
+        }
+        let fragment = self.generated_token().map(|token| format!("#token={token}"));
+        format!("http://{address}/{}", fragment.unwrap_or_default())
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.stop.send_replace(true);
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
+}
+
+async fn listen(listener: TcpListener, app: App) {
+    let (routes, refusals) = (router(&app), Arc::new(Semaphore::new(REFUSALS)));
+    let refusal = Router::new().fallback(async || {
+        let message = "the server has as many connections as it allows";
+        (
+            [(header::CONNECTION, "close")],
+            Failure::new(StatusCode::SERVICE_UNAVAILABLE, "overloaded", message),
+        )
+    });
+    loop {
+        let accepted = tokio::select! {
+            accepted = listener.accept() => accepted,
+            () = app.stopped() => break,
+        };
+        let Ok((stream, _)) = accepted else {
+            // Most likely the process is out of file descriptors, which trying at once cannot mend.
+            tokio::time::sleep(Duration::from_millis(50)).await;
+            continue;
+        };
+        let (place, routes) = match Arc::clone(&app.room).try_acquire_owned() {
+            Ok(place) => (Some(place), &routes),
+            Err(_) => {
+                app.counters.refused_connections.fetch_add(1, Relaxed);
+                (Arc::clone(&refusals).try_acquire_owned().ok(), &refusal)
+            }
+        };
+        if let Some(place) = place {
+            tokio::spawn(serve(
+                Arc::clone(&app),
+                Connection::new(Arc::clone(&app), stream, place),
+                routes.clone(),
+            ));
+        }
+    }
+    drop(listener);
+    let _ = tokio::time::timeout(GRACE, app.room.acquire_many(app.config.max_connections as u32)).await;
+}
+
+async fn serve(app: App, connection: Connection, routes: Router) {
+    let mut serving = pin!(
+        http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(app.config.auth_timeout)
+            .max_buf_size(MAX_HEAD_BYTES)
+            .serve_connection(TokioIo::new(connection), TowerToHyperService::new(routes))
+            .with_upgrades()
+    );
+    tokio::select! {
+        _ = serving.as_mut() => return,
+        () = app.stopped() => serving.as_mut().graceful_shutdown(),
+    }
+    let _ = serving.await;
+}
