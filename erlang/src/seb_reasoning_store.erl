@@ -20,7 +20,7 @@ init([]) ->
     Ref = make_ref(),
     case seb_reasoning_native:open(settings(), Ref) of
         {ok, Notices} ->
-            lists:foreach(fun({Level, Text}) -> ?LOG(Level, "seb_reasoning: ~ts", [Text]) end, Notices),
+            lists:foreach(fun tell/1, Notices),
             {ok, Ref};
         {error, Reason} ->
             log_error("cannot start", Reason),
@@ -59,6 +59,11 @@ settings() ->
                                         Value =/= undefined,
                                         Value =/= nil ]),
     maps:merge(#{data_dir => Default}, Given).
+
+
+%% The link holds a token, which must not reach a log.
+tell({print, Text}) -> io:format(user, "seb_reasoning: ~ts~n", [Text]);
+tell({Level, Text}) -> ?LOG(Level, "seb_reasoning: ~ts", [Text]).
 
 
 log_error(What, Reason) -> ?LOG_ERROR("seb_reasoning ~ts: ~ts", [What, seb_reasoning:format_error(Reason)]).

@@ -4,7 +4,7 @@ use rustler::Atom;
 
 rustler::atoms! {
     ok, error, done, wait, retry, on_cpu, on_disk, shortly, when_woken, undefined, nil, null, infinity,
-    seb_reasoning, caught_up, passive, closed, end_of_log, shutdown, window_spent, notice, warning,
+    seb_reasoning, caught_up, passive, closed, end_of_log, shutdown, window_spent, notice, warning, print,
 }
 
 macro_rules! vocabulary {
@@ -39,7 +39,7 @@ vocabulary! {
     // Traces, errors and statistics.
     created_at duration_ms sequence_no step_times steps symbols argument candidates column data_dir file id limit
     line message next_index path failure indexed_offset next_offset open_traces queued_bytes segments
-    subscriptions synced_offset size trusted content_hash relations target
+    subscriptions synced_offset http_port size trusted content_hash relations target
     // Narration.
     verdicts claim_id verdict step_indexes gate anomalies taint attestation site arg trust_level pos zero neg pass
     review fail irreducible_graph join_without_spawn second_join guard_position_contradicted

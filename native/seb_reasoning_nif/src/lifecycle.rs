@@ -7,7 +7,7 @@ use seb_reasoning::{Error, Limits, Result, Store};
 
 use crate::reader::Reader;
 use crate::sink::Address;
-use crate::{atoms, options};
+use crate::{atoms, http, options};
 
 static STORE: RwLock<Option<Store>> = RwLock::new(None);
 
@@ -15,23 +15,28 @@ pub fn current() -> Option<Store> {
     STORE.read().clone()
 }
 
-/// Gives `{ok, [{LogLevel, Text}]}`. `owner` is told when writing ends.
+/// Gives `{ok, [{LogLevel | print, Text}]}`. `owner` is told when writing ends.
 pub fn open<'a>(settings: Term<'a>, owner: Address) -> Result<Term<'a>> {
     // One is left if the process that opened it was killed. Its outcome has nobody to go to.
     let _ = close();
-    let (config, unknown) = options::config(&Reader::new(Effort::Full, Limits::default()), settings)?;
+    let reader = Reader::new(Effort::Full, Limits::default());
+    let (config, unknown) = options::config(&reader, settings)?;
+    let http = options::Options::new(&reader, settings)?.take("http", |_, map| http::config(&reader, map))?;
     let store = Store::open(config)?;
     store.when_ended(owner.wake()).transpose()?;
     let found = store.notices().iter();
-    let notices: Vec<_> = found
+    let mut notices: Vec<_> = found
         .map(|notice| (if notice.is_loss() { atoms::error() } else { atoms::notice() }, notice.to_string()))
         .chain(unknown.iter().map(|name| (atoms::warning(), format!("ignored the unknown setting {name:?}"))))
         .collect();
-    *STORE.write() = Some(store);
+    *STORE.write() = Some(store.clone());
+    let link = http.map_or(Ok(None), |config| http::start(&store, config)).inspect_err(|_| drop(close()))?;
+    notices.extend(link.map(|link| (atoms::print(), format!("open {link}"))));
     Ok((atoms::ok(), notices).encode(settings.get_env()))
 }
 
 pub fn close() -> Result<()> {
+    http::stop();
     let Some(store) = STORE.write().take() else { return Ok(()) };
     // Closing sends messages, in a way that only a thread outside the VM may.
     let closing = std::thread::Builder::new().spawn(move || store.close());

@@ -25,20 +25,20 @@ macro_rules! word {
 pub(crate) use word;
 
 /// A map of options. One that is `undefined` counts as absent, and one that is unknown is an error.
-struct Options<'a> {
+pub struct Options<'a> {
     given: Vec<(String, Term<'a>)>,
     known: Vec<&'static str>,
 }
 
 impl<'a> Options<'a> {
-    fn new(reader: &Reader, map: Term<'a>) -> Result<Self> {
+    pub fn new(reader: &Reader, map: Term<'a>) -> Result<Self> {
         let not_a_map = || Error::argument("the options", format!("must be a map, not {}", describe(map)));
         let pairs = MapIterator::new(map).ok_or_else(not_a_map)?.take(64);
         let given = pairs.map(|(key, value)| Ok((reader.string("an option's name", key)?, value)));
         Ok(Self { given: given.collect::<Result<_>>()?, known: Vec::new() })
     }
 
-    fn take<T>(
+    pub fn take<T>(
         &mut self,
         name: &'static str,
         read: impl FnOnce(&'static str, Term<'a>) -> Result<T>,
@@ -48,7 +48,7 @@ impl<'a> Options<'a> {
         found.filter(|value| !is_absent(*value)).map(|value| read(name, value)).transpose()
     }
 
-    fn finish<T>(self, result: T) -> Result<T> {
+    pub fn finish<T>(self, result: T) -> Result<T> {
         let Some((unknown, _)) = self.given.first() else { return Ok(result) };
         let problem = format!("is not an option here; use {}", self.known.join(", "));
         Err(Error::argument(unknown.chars().take(100).collect::<String>(), problem))
@@ -67,11 +67,11 @@ pub fn pair<'a>(what: &'static str, shape: &str, term: Term<'a>) -> Result<(Term
     term.decode().map_err(|_| Error::argument(what, format!("must be {shape}")))
 }
 
-fn milliseconds(what: &'static str, term: Term) -> Result<Duration> {
+pub fn milliseconds(what: &'static str, term: Term) -> Result<Duration> {
     if atoms::infinity() == term { Ok(Duration::MAX) } else { count(what, term).map(Duration::from_millis) }
 }
 
-fn level(reader: &Reader, what: &'static str, term: Term) -> Result<TraceLevel> {
+pub fn level(reader: &Reader, what: &'static str, term: Term) -> Result<TraceLevel> {
     parse_word(what, &reader.text(what, term)?.replace('_', "-"))
 }
 
@@ -194,5 +194,6 @@ pub fn config(reader: &Reader, map: Term) -> Result<(Config, Vec<String>)> {
     ] {
         *size = options.take(name, count)?.unwrap_or(*size);
     }
+    options.take("http", |_, _| Ok(()))?;
     Ok((config, options.given.into_iter().map(|(name, _)| name).collect()))
 }

@@ -224,7 +224,13 @@ impl<'a> Call<'_, 'a> {
                 room()?;
                 store.import(&Bundle::parse(&reader.json_text("the bundle", text)?)?).map(sealed)
             }
-            ("stats", &[]) => Ok(writer::structure(env, &store.stats())),
+            ("stats", &[]) => {
+                let mut stats = store.stats();
+                if let seb_reasoning::Json::Object(fields) = &mut stats {
+                    fields.insert("http_port", crate::http::port().map(u32::from));
+                }
+                Ok(writer::structure(env, &stats))
+            }
             ("subscribe", &[number, partition, mode, map, pid, reference, pacer]) => {
                 let local = |pid: Term| {
                     pid.decode::<LocalPid>().map_err(|_| Error::argument("pid", "must be a local pid"))
