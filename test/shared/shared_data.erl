@@ -2,7 +2,7 @@
 %% JSON is read with jiffy, so that the library is not checked against itself.
 -module(shared_data).
 
--export([path/1, read/1, json/1, decode/1, tau_bench_runs/0, openhands_chats/0, verify_bundles/2]).
+-export([path/1, read/1, json/1, decode/1, tau_bench_runs/0, openhands_chats/0, verify_bundles/2, collect/2]).
 
 
 %% The absolute name of a file or directory that must exist there.

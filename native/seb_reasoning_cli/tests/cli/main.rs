@@ -9,5 +9,6 @@ mod conventions;
 mod narration;
 mod reading;
 mod recording;
+mod serving;
 mod support;
 mod terminal;
