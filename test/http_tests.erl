@@ -67,6 +67,7 @@ wrong_settings_are_named_and_tokens_are_not() ->
                                {"http has", #{"s3cret" => write}},
                                {"port", #{port => 65536}},
                                {"ip", #{ip => {127, 0, 1}}},
+                               {"ip", #{ip => {127, 0, 0, 257}}},
                                {"tokens", #{tokens => #{write => "s3cret"}}},
                                {"a token", #{tokens => #{"a s3cret" => write}}},
                                {"an origin", #{origins => ["proxy.example"]}},

@@ -36,7 +36,7 @@ pub fn config(reader: &Reader, map: Term) -> Result<HttpConfig> {
         return Err(Error::argument("http", "must be a map"));
     }
     let (mut options, mut config) = (Options::new(reader, map)?, HttpConfig::default());
-    config.port = options.take("port", count)?.unwrap_or(config.port);
+    config.port = options.take("port", port_number)?.unwrap_or(config.port);
     config.ip = options.take("ip", |_, term| ip(reader, term))?.unwrap_or(config.ip);
     config.tokens = options.take("tokens", |_, term| tokens(reader, term))?.unwrap_or_default();
     config.max_trace_level = options
@@ -66,9 +66,18 @@ pub fn config(reader: &Reader, map: Term) -> Result<HttpConfig> {
     options.finish(config).map_err(unknown)
 }
 
+/// rustler would read a `u8` or a `u16` by dropping the higher bits.
+fn small<T: TryFrom<u64>>(term: Term) -> Option<T> {
+    term.decode::<u64>().ok()?.try_into().ok()
+}
+
+fn port_number(what: &'static str, term: Term) -> Result<u16> {
+    small(term).ok_or_else(|| Error::argument(what, "must be from 0 to 65535"))
+}
+
 fn ip(reader: &Reader, term: Term) -> Result<IpAddr> {
-    fn parts<'a, T: rustler::Decoder<'a>, const N: usize>(term: Term<'a>) -> Option<[T; N]> {
-        let parts = rustler::types::tuple::get_tuple(term).ok()?.into_iter().map(|part| part.decode().ok());
+    fn parts<T: TryFrom<u64>, const N: usize>(term: Term) -> Option<[T; N]> {
+        let parts = rustler::types::tuple::get_tuple(term).ok()?.into_iter().map(small);
         parts.collect::<Option<Vec<T>>>()?.try_into().ok()
     }
     parts::<u8, 4>(term)

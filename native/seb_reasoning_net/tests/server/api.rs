@@ -178,7 +178,7 @@ fn wrong_requests_get_json_errors_and_record_nothing() {
         .request("POST /api/chats", &[bearer(WRITE)], &format!("{chat}\n[]"))
         .is_refused(400, "invalid_chat");
     assert_eq!(error["line"], 2);
-    site.request("POST /api/chats", &[bearer(WRITE)], "").is_refused(400, "invalid_json");
+    site.request("POST /api/chats", &[bearer(WRITE)], "").is_refused(400, "invalid_chat");
     assert_eq!(site.store.synced_offset(), before);
 }
 
