@@ -14,7 +14,7 @@ ELIXIR = $(call sources,'*.ex' '*.exs')
 PYTHON = $(call sources,'*.py')
 SCRIPTS = $(call sources,'*.sh' '*/run')
 
-.PHONY: build demo test lint fmt test-shared test-mermaid test-kernel test-packaging fuzz bench shared-dir
+.PHONY: build demo test lint fmt test-shared test-mermaid test-viewer test-kernel test-packaging fuzz bench shared-dir
 .NOTPARALLEL:
 
 build: setup-demo
@@ -54,6 +54,9 @@ test-shared: shared-dir setup-shared $(VENV)/installed
 
 test-mermaid: shared-dir setup-mermaid
 	test/mermaid/run
+
+test-viewer: setup-viewer
+	test/viewer/run
 
 test-kernel: setup-kernel
 	test/kernel/build.sh

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs what is missing for one job, through apt or Homebrew; elsewhere it says what to install.
-# usage: scripts/setup.sh demo | test | shared | mermaid | kernel | packaging | bench
+# usage: scripts/setup.sh demo | test | shared | mermaid | viewer | kernel | packaging | bench
 set -eu
 cd "$(dirname "$0")/.."
 PATH=$PWD/.tools/bin:$PATH
@@ -85,12 +85,17 @@ kernel)
     need_test_libraries
     need gnatmake gnat
     ;;
+viewer)
+    need node nodejs node
+    need npm npm node
+    need chromium chromium
+    ;;
 packaging)
     need git git git
     need mix elixir elixir
     ;;
 bench) need erl:jiffy erlang-jiffy ;;
-*) fail "usage: $0 demo | test | shared | mermaid | kernel | packaging | bench" ;;
+*) fail "usage: $0 demo | test | shared | mermaid | viewer | kernel | packaging | bench" ;;
 esac
 install_missing
 

@@ -34,6 +34,8 @@ test("the list is newest first, pages both ways, and is searched by keyboard", a
     await assertRuns(range(from, to).reverse());
   }
 
+  await sees(page, "tbody .gist", "tool-54");
+
   await page.getByLabel("Search by").selectOption("agent");
   await page.keyboard.press("/");
   await page.keyboard.type("agent-3\n");

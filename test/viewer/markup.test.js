@@ -54,7 +54,7 @@ test("markup in every field stays text", async (t) => {
   await vm.call("critique", id, 0, critique, { agent_id: markup("critic") });
 
   await open();
-  await assertText(page, "tbody", ["agent_id", "competency", "run_id", "critic"]);
+  await assertText(page, "tbody", ["query", "agent_id", "competency", "run_id", "critic"]);
   await open({ type: "symbol", value: markup("tool") });
   await assertText(page, "tbody", ["run_id"]);
   assert.equal(await page.getByLabel("Value").inputValue(), markup("tool"));

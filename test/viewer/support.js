@@ -17,7 +17,7 @@ export const WRITE = "write+token/for=tests";
 export const READ = "read-token-for-tests";
 
 const executablePath = process.env.PATH.split(delimiter)
-  .flatMap((directory) => ["chromium", "chromium-browser"].map((name) => join(directory, name)))
+  .map((directory) => join(directory, "chromium"))
   .find(existsSync);
 assert.ok(executablePath, "chromium is not on PATH");
 const browser = await chromium.launch({ executablePath });

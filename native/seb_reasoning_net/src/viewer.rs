@@ -26,7 +26,7 @@ const ASSETS: &[(&str, &str, &str)] = assets! {
     SVG: "icon.svg";
     CSS: "base.css" "views.css";
     SCRIPT:
-        "api.js" "argument.js" "challenge.js" "dom.js" "evidence.js" "feed.js" "format.js" "keys.js"
+        "api.js" "argument.js" "challenge.js" "dom.js" "evidence.js" "feed.js" "format.js" "gist.js" "keys.js"
         "layout.js" "list.js" "main.js" "pager.js" "pairing.js" "refresh.js" "remarks.js" "route.js"
         "search.js" "step.js" "summary.js" "theme.js" "timeline.js" "token.js" "trace.js" "value.js"
         "widgets.js";

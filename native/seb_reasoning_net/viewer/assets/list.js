@@ -2,7 +2,8 @@
 
 import { api } from "./api.js";
 import { el, fill, name, redraw } from "./dom.js";
-import { duration, label, number, shortId, time } from "./format.js";
+import { duration, label, number, time } from "./format.js";
+import { Gists } from "./gist.js";
 import { coalesced } from "./refresh.js";
 import { href, traceHref } from "./route.js";
 import { searchForm } from "./search.js";
@@ -12,7 +13,17 @@ const PAGE = 50;
 const OPEN_SHOWN = 10;
 const OPEN_SEARCHED = 1000;
 const COUNT_STEPS_MS = 2000;
-const COLUMNS = ["Trace", "Agent", "Competency", "Standing", "Status", "Steps", "Duration", "Started"];
+const COLUMNS = [
+  "Trace",
+  "About",
+  "Agent",
+  "Competency",
+  "Standing",
+  "Status",
+  "Steps",
+  "Duration",
+  "Started",
+];
 
 // The server searches sealed traces only. These searches can be answered for open ones here.
 const OPEN_FIELDS = new Map([
@@ -52,22 +63,19 @@ function relation({ parents }) {
   return el("span", { class: "muted" }, first.kind, " ", traceLink(first.trace_id ?? first.run_id), more);
 }
 
-function row(trace) {
+function row(trace, gists) {
   const id = trace.trace_id;
   const search = (type, value) =>
     el("a", { class: "quiet", href: href({ type, value }), "data-key": `${type} ${id}` }, name(value));
   const cells = [
-    [
-      el("a", { class: "id", href: traceHref(id), "data-stop": true, "data-key": id }, name(shortId(id))),
-      label(trace) !== shortId(id) && name(label(trace)),
-      relation(trace),
-    ],
+    el("a", { class: "id", href: traceHref(id), "data-stop": true, "data-key": id }, name(label(trace))),
+    el("div", { class: "about" }, relation(trace), gists.element(trace)),
     search("agent", trace.agent_id),
     search("competency", trace.competency),
     standingBadge(trace.standing),
     statusBadge(trace.status),
     number(trace.step_count),
-    trace.duration_ms !== null && duration(trace.duration_ms),
+    trace.duration_ms > 0 && duration(trace.duration_ms),
     el("time", { datetime: trace.created_at, title: trace.created_at }, time(trace.created_at)),
   ].map((cell) => el("td", {}, cell));
   return el("tr", {}, cells);
@@ -84,14 +92,11 @@ function empty({ type, after }) {
   );
 }
 
-function results(page, route) {
+function results(page, route, gists) {
+  gists.release();
   const headings = COLUMNS.map((column) => el("th", { scope: "col" }, column));
-  const table = el(
-    "table",
-    {},
-    el("thead", {}, el("tr", {}, headings)),
-    el("tbody", {}, page.traces.map(row)),
-  );
+  const rows = page.traces.map((trace) => row(trace, gists));
+  const table = el("table", {}, el("thead", {}, el("tr", {}, headings)), el("tbody", {}, rows));
   return [
     page.moreOpen && el("p", {}, el("a", { href: href({ type: "open" }) }, "More traces are open")),
     page.traces.length > 0 ? el("div", { class: "card traces" }, table) : empty(route),
@@ -110,6 +115,8 @@ export function listView(route, _session, signal) {
   document.title = "Traces · seb_reasoning";
   const trouble = el("div");
   const body = el("div", { class: "stack" }, el("p", { class: "muted" }, "Loading…"));
+  const gists = new Gists();
+  let erasures = 0;
   let loaded = false;
   let anyOpen = false;
 
@@ -119,7 +126,7 @@ export function listView(route, _session, signal) {
       loaded = true;
       anyOpen = page.traces.some((trace) => trace.status === "open");
       fill(trouble);
-      redraw(body, page, () => results(page, route));
+      redraw(body, [page, erasures], () => results(page, route, gists));
     } catch (error) {
       if (!loaded) fill(body);
       fill(trouble, problem(error, refresh));
@@ -132,6 +139,12 @@ export function listView(route, _session, signal) {
   refresh();
   return {
     element: el("div", { class: "stack" }, el("h1", {}, "Traces"), searchForm(route), trouble, body),
-    refresh,
+    refresh(event) {
+      if (event?.type === "erasure") {
+        erasures += 1;
+        gists.forget();
+      }
+      refresh();
+    },
   };
 }

@@ -5,7 +5,7 @@ import { el, fill, name } from "./dom.js";
 import { follow } from "./feed.js";
 import { listenForKeys } from "./keys.js";
 import { listView } from "./list.js";
-import { currentRoute } from "./route.js";
+import { currentRoute, go } from "./route.js";
 import { offerThemes } from "./theme.js";
 import { keepToken, takeTokenFromAddress, token } from "./token.js";
 import { traceView } from "./trace.js";
@@ -104,6 +104,7 @@ async function start() {
 }
 
 addEventListener("hashchange", () => (takeTokenFromAddress() ? start() : showView()));
+addEventListener("click", ({ target }) => target.closest("a")?.hash === location.hash && go(location.hash));
 offerThemes(document.getElementById("theme"));
 listenForKeys();
 takeTokenFromAddress();

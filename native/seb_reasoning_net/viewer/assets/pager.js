@@ -2,7 +2,7 @@
 
 import { el, redraw } from "./dom.js";
 import { count, number } from "./format.js";
-import { traceHref } from "./route.js";
+import { go, traceHref } from "./route.js";
 import { pageLink } from "./widgets.js";
 
 export const PAGE = 200;
@@ -22,7 +22,7 @@ export function pager(id) {
   });
   const onsubmit = (event) => {
     event.preventDefault();
-    location.hash = traceHref(id, input.valueAsNumber);
+    go(traceHref(id, input.valueAsNumber));
     input.value = "";
   };
 

@@ -7,6 +7,12 @@ export function href(parameters) {
 
 export const traceHref = (trace, step) => href({ trace, step });
 
+/** Goes to a view, even if the address already names it: the reader may have scrolled away. */
+export function go(hash) {
+  if (hash === location.hash) dispatchEvent(new HashChangeEvent("hashchange"));
+  else location.hash = hash;
+}
+
 export function currentRoute() {
   const route = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
   return { ...route, step: /^\d{1,10}$/.test(route.step) ? Number(route.step) : undefined };

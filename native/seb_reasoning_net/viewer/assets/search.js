@@ -4,7 +4,7 @@ import { el, fill } from "./dom.js";
 import { href, traceHref } from "./route.js";
 import { STANDINGS } from "./widgets.js";
 
-const AN_ID = "a trace id or a run id";
+const AN_ID = "a trace id or a run id, in full";
 const TYPES = new Map([
   ["symbol", { title: "Symbol", hint: "a tool, rule, resource or other symbol, in full" }],
   ["agent", { title: "Agent", hint: "an agent's id, in full" }],

@@ -59,6 +59,23 @@ function withheld({ step_type: type, trace_level: level }) {
   };
 }
 
+/** The field of a step that says most in a line. */
+export function stepText(step) {
+  const layout = LAYOUTS.get(step.type);
+  return layout && step[layout.show ? layout.subject : (layout.body ?? layout.subject)];
+}
+
+// A recorded chat keeps here what the provider's format repeats, which is seldom worth reading.
+function extra(value) {
+  const panel = el("div", { hidden: true }, data(value));
+  const onclick = () => {
+    panel.hidden = !panel.hidden;
+    button.setAttribute("aria-expanded", !panel.hidden);
+  };
+  const button = el("button", { type: "button", class: "link", "aria-expanded": "false", onclick }, "extra");
+  return { button, panel };
+}
+
 export function describeStep(entry) {
   const { step } = entry;
   if (!step) return withheld(entry);
@@ -75,13 +92,15 @@ export function describeStep(entry) {
     take(key, (value) => typeof value === "boolean") &&
     el("span", { class: "badge", "data-verdict": String(step[key]) }, step[key] ? `✓ ${yes}` : `✕ ${no}`);
 
+  const hidden = take("extra") ? extra(step.extra) : {};
   const heading = [
     el("strong", {}, name(layout.title ?? step.type)),
     take(layout.subject, isShortText) && subject(layout.subject),
     layout.verdict && verdict(layout.verdict),
     take("traceLevel", isShortText) && el("span", { class: "badge" }, name(step.traceLevel)),
     take(layout.aside, isShortText) && el("span", { class: "muted call-id" }, name(step[layout.aside])),
+    hidden.button,
   ];
   const body = take(layout.body) && (layout.show ?? prose)(step[layout.body]);
-  return { heading, body: [body, table(step, [...left])] };
+  return { heading, body: [body, table(step, [...left]), hidden.panel] };
 }

@@ -25,7 +25,7 @@ export function summary(trace, session) {
       fact("Competency", search("competency", trace.competency)),
       fact("Status", statusBadge(trace.status)),
       fact("Started", el("time", { title: trace.created_at }, time(trace.created_at))),
-      trace.duration_ms !== null && fact("Duration", duration(trace.duration_ms)),
+      trace.duration_ms > 0 && fact("Duration", duration(trace.duration_ms)),
       trace.origin !== session.origin && fact("Imported from", name(trace.origin)),
       label(trace) !== trace.run_id && fact("Run id", el("span", { class: "id whole" }, name(trace.run_id))),
       trace.status !== "open" && fact("Trace id", el("span", { class: "id whole" }, name(trace.trace_id))),

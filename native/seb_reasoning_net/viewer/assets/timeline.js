@@ -93,11 +93,9 @@ export class Timeline {
     );
 
     if (call) {
-      fill(
-        pair,
-        this.#link(call.index, `call ${call.index}`),
-        ` took ${duration(elapsed(call.timestamp, timestamp))}`,
-      );
+      // Steps that were recorded in one call share a time, which says nothing of how long the tool took.
+      const took = call.timestamp !== timestamp && ` took ${duration(elapsed(call.timestamp, timestamp))}`;
+      fill(pair, this.#link(call.index, `call ${call.index}`), took);
       const callRow = this.#rows.get(call.index);
       if (callRow) fill(callRow.pair, this.#link(index, `result ${index}`));
     } else if (step?.type === "ToolCall") fill(pair, "no result on this page");

@@ -25,6 +25,7 @@ class TraceView {
   #timeline;
   #remarks = [];
   #watching;
+  #cutShort = false;
   // What the next update has to do, besides fetching new steps.
   #due = { surroundings: true, evidence: true, position: true };
   #parts = {
@@ -52,7 +53,7 @@ class TraceView {
       "div",
       { class: "columns" },
       el("section", {}, this.pager.element, remarks, steps, end),
-      el("aside", { class: "stack" }, this.#evidence.element, this.form?.element, index),
+      el("aside", { class: "stack" }, index, this.#evidence.element, this.form?.element),
     );
     this.body = el("article", { class: "stack", hidden: true }, summary, query, argument, columns);
     this.element = el("div", { class: "stack" }, trouble, this.body);
@@ -128,7 +129,8 @@ class TraceView {
 
     // The server sends fewer steps when they are large. Past the goal, the reader asks for the rest.
     const end = Math.min(first + PAGE, total);
-    while (timeline.next < end && !this.signal.aborted) {
+    const wanted = due.more || !this.#cutShort || timeline !== this.#timeline || goal >= timeline.next;
+    while (wanted && timeline.next < end && !this.signal.aborted) {
       const { steps } = await api.steps(this.#id, timeline.next, end - timeline.next);
       timeline.append(steps);
       if (steps.length === 0 || timeline.next > (goal ?? first)) break;
@@ -136,6 +138,7 @@ class TraceView {
     if (this.signal.aborted) return;
     if (timeline !== this.#timeline) fill(this.#parts.steps, timeline.element);
     this.#timeline = timeline;
+    this.#cutShort = timeline.next < end;
     this.#draw(end);
 
     if (due.position && this.route.step !== undefined) timeline.select(goal);
@@ -174,7 +177,11 @@ class TraceView {
 
   #ending(end) {
     const { status, step_count: total } = this.#trace;
-    const more = { type: "button", "data-key": "more", onclick: this.update };
+    const onclick = () => {
+      this.#due.more = true;
+      this.update();
+    };
+    const more = { type: "button", "data-key": "more", onclick };
     if (this.#timeline.next < end) return el("button", more, "These steps are large. Show more");
     if (end < total)
       return el("a", { class: "button", href: traceHref(this.route.trace, end) }, "Later steps");

@@ -44,7 +44,7 @@ function folded(kind, preview, size, whole) {
 
   function fold() {
     text.dataset.folded = "";
-    fill(text, `${preview}…`);
+    fill(text, `${preview} …`);
     const unfoldAll = () => unfold(whole(), CHUNK);
     fill(controls, button("toggle", `Unfold ${count(size, "character")}`, unfoldAll));
   }
