@@ -43,9 +43,10 @@ test("after a restart it resumes from the last event, and shows what it missed",
   await vm.call("start_trace", { run_id: "run" });
   const watching = page.waitForEvent("websocket", (socket) => socket.url().includes("run_id"));
   await open({ trace: "run" });
-  await watching;
+  const heard = (await watching).waitForEvent("framereceived", ({ payload }) => payload.includes("before"));
   await vm.call("emit_step", "run", thought("before"));
   await sees(page, step(0), "before");
+  await heard;
   const { next_offset: seen } = await vm.call("stats");
 
   const { port } = vm;

@@ -68,6 +68,7 @@ export async function setUp(t) {
   const vm = new Vm();
   const context = await browser.newContext({ viewport: { width: 1280, height: 800 } });
   const page = await context.newPage();
+  page.setDefaultTimeout(20_000);
   const faults = [];
   const port = await freePort();
   const base = `http://127.0.0.1:${port}/`;

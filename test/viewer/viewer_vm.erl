@@ -2,6 +2,8 @@
 %% a JSON list of a function's name and its arguments, and gets one line in answer.
 -module(viewer_vm).
 
+-mode(compile).
+
 -export([main/1]).
 
 
@@ -43,4 +45,5 @@ option(Key, Value) -> {Key, Value}.
 
 answer(ok) -> #{ok => null};
 answer({ok, Value}) -> #{ok => Value};
+answer(#{} = Value) -> #{ok => Value};
 answer({error, _} = Error) -> #{error => unicode:characters_to_binary(seb_reasoning:format_error(Error))}.

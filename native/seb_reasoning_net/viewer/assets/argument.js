@@ -36,14 +36,9 @@ function node(trace, { x, y }, current) {
   );
 }
 
-function edge({ kind, way }) {
+function edge({ kind, way, endY }) {
   const [parent] = way;
   const child = way.at(-1);
-  // Edges leave a child at different heights, so that their labels stay apart.
-  const siblings = [...child.parents].sort((a, b) => a.y - b.y);
-  const spread = Math.min(26, (NODE.height - 12) / Math.max(1, siblings.length - 1));
-  const endY = child.y + (siblings.indexOf(way.at(-2)) - (siblings.length - 1) / 2) * spread;
-
   const tip = parent.x + NODE.width + 1;
   let [x, y] = [tip + ARROW, parent.y];
   let path = `M${x} ${y}`;

@@ -54,5 +54,13 @@ export function layOut(nodes, edges) {
       height = Math.max(height, top - ROW_GAP + MARGIN);
     }
   }
+  // Edges leave a child at different heights, so that their labels stay apart.
+  for (const child of slots.values()) {
+    const own = routes
+      .filter(({ way }) => way.at(-1) === child)
+      .sort((a, b) => a.way.at(-2).y - b.way.at(-2).y);
+    const spread = Math.min(26, (NODE.height - 22) / Math.max(1, own.length - 1));
+    for (const [at, route] of own.entries()) route.endY = child.y + (at - (own.length - 1) / 2) * spread;
+  }
   return { slots, routes, width, height };
 }
