@@ -47,7 +47,7 @@ export function layOut(nodes, edges) {
   let height = 0;
   for (const members of columns) {
     let top = MARGIN;
-    for (const member of members.sort((a, b) => wish(a) - wish(b))) {
+    for (const member of members.sort((a, b) => wish(a) - wish(b) || a.height - b.height)) {
       member.y = top + member.height / 2;
       top += member.height + ROW_GAP;
       width = Math.max(width, member.x + NODE.width + MARGIN);

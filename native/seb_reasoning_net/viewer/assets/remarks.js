@@ -15,6 +15,13 @@ function tone({ kind, standing }) {
   return standing === "disputed" ? "answered" : "attack";
 }
 
+function words({ kind, step_index: index, text }) {
+  if (text !== null) return prose(text);
+  // A whole trace that comments on another has no one text to quote.
+  if (kind === "comments" && index === null) return null;
+  return el("p", { class: "muted" }, "It has no text, or its text is withheld.");
+}
+
 export function remarkCard(remark) {
   return el(
     "div",
@@ -26,11 +33,12 @@ export function remarkCard(remark) {
       remark.severity && el("span", { class: "badge" }, remark.severity),
       el("span", {}, "by ", name(remark.agent_id)),
       traceLink(remark.trace_id),
-      remark.standing !== "unchallenged" && standingBadge(remark.standing),
+      remark.standing !== "unchallenged" && [
+        el("span", { class: "muted" }, "is itself"),
+        standingBadge(remark.standing),
+      ],
     ),
-    remark.text === null
-      ? el("p", { class: "muted" }, "It has no text, or its text is withheld.")
-      : prose(remark.text),
+    words(remark),
     remark.suggestion &&
       el("dl", { class: "fields" }, el("dt", {}, "suggestion"), el("dd", {}, prose(remark.suggestion))),
   );

@@ -59,10 +59,11 @@ function withheld({ step_type: type, trace_level: level }) {
   };
 }
 
-/** The field of a step that says most in a line. */
+/** What a step is about, for a line of a list. */
 export function stepText(step) {
-  const layout = LAYOUTS.get(step.type);
-  return layout && step[layout.show ? layout.subject : (layout.body ?? layout.subject)];
+  const { subject, body, show } = LAYOUTS.get(step.type) ?? {};
+  if (body && !show && typeof step[body] === "string") return step[body];
+  return subject && isShortText(step[subject]) ? `${step.type} ${step[subject]}` : step.type;
 }
 
 // A recorded chat keeps here what the provider's format repeats, which is seldom worth reading.
