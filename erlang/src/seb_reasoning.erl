@@ -86,6 +86,8 @@
                                batch => pos_integer(),
                                window => pos_integer(),
                                active => non_neg_integer(),
+                               scope => local | cluster,
+                               stream_position => non_neg_integer(),
                                max_trace_level => level()
                               }.
 -type event() :: #{

@@ -41,6 +41,9 @@ handle_cast(_Request, Ref) -> {noreply, Ref}.
 handle_info({Ref, {error, Reason}}, Ref) ->
     log_error("records nothing more until it is restarted", Reason),
     {noreply, Ref};
+handle_info({Ref, {log, Level, Text}}, Ref) ->
+    ?LOG(Level, "seb_reasoning: ~ts", [Text]),
+    {noreply, Ref};
 handle_info(_Other, Ref) ->
     {noreply, Ref}.
 

@@ -58,6 +58,8 @@ pub enum Error {
     InvalidClaim { claim: String, problem: String, path: Path },
     #[error("invalid checkpoint: {problem}")]
     InvalidCheckpoint { problem: String },
+    #[error("invalid message: {problem}")]
+    InvalidMessage { problem: &'static str },
     #[error("the key {public_key} is not trusted")]
     Untrusted { public_key: PublicKey },
     #[error("trace {sequence_no} of agent {} in {} is refused as a replay: {problem}", Quoted(.agent_id), Quoted(.origin))]
@@ -113,6 +115,7 @@ impl Error {
             Self::InvalidClaim { .. } => "invalid_claim",
             Self::InvalidCheckpoint { .. } => "invalid_checkpoint",
             Self::Untrusted { .. } => "untrusted",
+            Self::InvalidMessage { .. } => "invalid_message",
             Self::Replay { .. } => "replay",
             Self::Truncated { .. } => "truncated",
             Self::Inconsistent { .. } => "inconsistent",
@@ -191,7 +194,8 @@ impl Error {
             Self::Truncated { size, found } => {
                 vec![("size", (*size).into()), ("next_offset", (*found).into())]
             }
-            Self::InvalidCheckpoint { .. }
+            Self::InvalidMessage { .. }
+            | Self::InvalidCheckpoint { .. }
             | Self::Inconsistent { .. }
             | Self::Overloaded { .. }
             | Self::NotStarted

@@ -43,6 +43,8 @@ words! {
         Link,
         /// The kernel's checks or a mirror moved on.
         State,
+/// Retention drops old bodies.
+        Expiry,
 /// A sealed trace, as a subscription in summary mode gives it.
         Summary,
     }
@@ -67,6 +69,7 @@ impl EventType {
             Self::ImportStart => 0x0315,
             Self::ImportStep => 0x0316,
             Self::State => 0x0317,
+            Self::Expiry => 0x0318,
         }
     }
 }
@@ -152,6 +155,38 @@ impl<'a> Event<'a> {
         ])
     }
 
+    /// Undoes [`into_json`](Self::into_json).
+    pub fn from_json(json: Json<'a>) -> Result<Self> {
+        check_event(&json)?;
+        let Json::Object(mut fields) = json else {
+            return Err(Error::argument("the event", "must be an object"));
+        };
+        let (offset, payload) = (fields.get("offset").and_then(Json::as_integer), fields.remove("payload"));
+        let mut text = |key| match fields.remove(key) {
+            Some(Json::String(text)) => text,
+            _ => Cow::default(),
+        };
+        Ok(Self {
+            offset: offset.unwrap_or_default(),
+            event_type: crate::parse_word("the event's type", &text("type"))?,
+            partition: text("partition"),
+            timestamp: Timestamp::parse("the event's timestamp", &text("timestamp"))?,
+            origin: text("origin"),
+            payload: payload.unwrap_or_default(),
+        })
+    }
+
+    /// Takes its bodies out.
+    pub(crate) fn withhold(&mut self) {
+        const BODIES: [&str; 8] =
+            ["counter_evidence", "query", "query_data", "reason", "results", "rule", "salt", "step_json"];
+        if let Json::Object(fields) = &mut self.payload {
+            for key in BODIES {
+                fields.get_mut(key).map(std::mem::take);
+            }
+        }
+    }
+
     /// The same event, borrowing nothing.
     pub fn into_owned(self) -> Event<'static> {
         Event {
@@ -199,6 +234,7 @@ impl Record {
             Entry::Import { .. } => EventType::Import,
             Entry::Link(_) => EventType::Link,
             Entry::State(_) => EventType::State,
+            Entry::Expiry { .. } => EventType::Expiry,
         }
     }
 

@@ -137,6 +137,7 @@ impl Record {
                     Json::array(changes.iter().map(|(name, value)| Json::array([name, value]))),
                 ));
             }
+            Entry::Expiry { below } => fields.push(("below", (*below).into())),
             Entry::Import { seal, proof } => {
                 fields.extend(completed(seal, None));
                 fields.push(("proof", (&**proof).into()));

@@ -20,6 +20,7 @@
 
 pub mod chat;
 pub mod checkpoint;
+pub mod cluster;
 pub mod critique;
 pub mod disk;
 pub mod error;

@@ -95,6 +95,10 @@ pub(crate) enum Entry {
     Link(Box<Link>),
     /// Names with their new values. They are in the leaf, so they outlive erasure.
     State(Vec<(String, String)>),
+    /// Bodies below this offset may have been dropped by retention.
+    Expiry {
+        below: u64,
+    },
 }
 
 /// An edge added after the fact, between the traces that begin at these offsets.

@@ -5,6 +5,7 @@ use rustler::Atom;
 rustler::atoms! {
     ok, error, done, wait, retry, on_cpu, on_disk, shortly, when_woken, undefined, nil, null, infinity,
     seb_reasoning, caught_up, passive, closed, end_of_log, shutdown, window_spent, notice, warning, print,
+    log,
 }
 
 macro_rules! vocabulary {
@@ -45,6 +46,8 @@ vocabulary! {
     review fail irreducible_graph join_without_spawn second_join guard_position_contradicted
     // Critiques.
     severity suggestion tokens_used mirror nudge warn halt
+    // Clusters and retention.
+    nats connected relayed_offset relay_lag stream_position import_lag published imported rejected gaps expiry below
     // Values.
     step trace_start trace_complete challenge composition response summary open completed abandoned extends
     challenges rebuts composes comments symbol time_range ancestors descendants standing key erasure import

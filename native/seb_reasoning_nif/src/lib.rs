@@ -4,6 +4,8 @@
 //! or if a message has to be awaited first. `seb_reasoning_call` acts on that.
 
 mod atoms;
+#[cfg_attr(not(feature = "net"), path = "without_cluster.rs")]
+mod cluster;
 #[cfg_attr(not(feature = "net"), path = "without_http.rs")]
 mod http;
 mod lifecycle;

@@ -7,7 +7,7 @@ use seb_reasoning::{Error, Limits, Result, Store};
 
 use crate::reader::Reader;
 use crate::sink::Address;
-use crate::{atoms, http, options};
+use crate::{atoms, cluster, http, options};
 
 static STORE: RwLock<Option<Store>> = RwLock::new(None);
 
@@ -20,17 +20,23 @@ pub fn open<'a>(settings: Term<'a>, owner: Address) -> Result<Term<'a>> {
     // One is left if the process that opened it was killed. Its outcome has nobody to go to.
     let _ = close();
     let reader = Reader::new(Effort::Full, Limits::default());
-    let (config, unknown) = options::config(&reader, settings)?;
-    let http = options::Options::new(&reader, settings)?.take("http", |_, map| http::config(&reader, map))?;
+    let (mut config, unknown) = options::config(&reader, settings)?;
+    let mut network = options::Options::new(&reader, settings)?;
+    let http = network.take("http", |_, map| http::config(&reader, map))?;
+    let nats = network.take("nats", |_, map| cluster::config(&reader, map))?;
+    config.is_relayed = nats.is_some();
     let store = Store::open(config)?;
-    store.when_ended(owner.wake()).transpose()?;
+    store.when_ended(owner.clone().wake()).transpose()?;
     let found = store.notices().iter();
     let mut notices: Vec<_> = found
         .map(|notice| (if notice.is_loss() { atoms::error() } else { atoms::notice() }, notice.to_string()))
         .chain(unknown.iter().map(|name| (atoms::warning(), format!("ignored the unknown setting {name:?}"))))
         .collect();
     *STORE.write() = Some(store.clone());
-    let link = http.map_or(Ok(None), |config| http::start(&store, config)).inspect_err(|_| drop(close()))?;
+    let link = nats
+        .map_or(Ok(()), |config| cluster::start(&store, config, owner))
+        .and_then(|()| http.map_or(Ok(None), |config| http::start(&store, config)))
+        .inspect_err(|_| drop(close()))?;
     notices.extend(link.map(|link| (atoms::print(), format!("open {link}"))));
     Ok((atoms::ok(), notices).encode(settings.get_env()))
 }
@@ -39,7 +45,10 @@ pub fn close() -> Result<()> {
     http::stop();
     let Some(store) = STORE.write().take() else { return Ok(()) };
     // Closing sends messages, in a way that only a thread outside the VM may.
-    let closing = std::thread::Builder::new().spawn(move || store.close());
+    let closing = std::thread::Builder::new().spawn(move || {
+        cluster::stop();
+        store.close()
+    });
     let internal = || Error::Internal { problem: "the thread that closes the store failed".to_owned() };
     closing.map_err(|_| internal())?.join().map_err(|_| internal())?
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use rustler::{Decoder, MapIterator, Term};
 use seb_reasoning::keys::{PublicKey, parse_key};
+use seb_reasoning::store::Retention;
 use seb_reasoning::subscription::Flow;
 use seb_reasoning::{
     Config, Error, Page, Query, QueryType, Result, StartOptions, StepType, SubscribeOptions, Timestamp,
@@ -65,6 +66,19 @@ pub fn optional<'a, T>(term: Term<'a>, read: impl FnOnce(Term<'a>) -> Result<T>)
 
 pub fn pair<'a>(what: &'static str, shape: &str, term: Term<'a>) -> Result<(Term<'a>, Term<'a>)> {
     term.decode().map_err(|_| Error::argument(what, format!("must be {shape}")))
+}
+
+pub fn path(reader: &Reader, what: &'static str, term: Term) -> Result<PathBuf> {
+    Ok(PathBuf::from(OsStr::from_bytes(&reader.bytes(what, term)?)))
+}
+
+fn retention(reader: &Reader, map: Term) -> Result<Retention> {
+    let mut options = Options::new(reader, map)?;
+    let retention = Retention {
+        max_age: options.take("max_age", milliseconds)?,
+        max_bytes: options.take("max_bytes", count)?,
+    };
+    options.finish(retention)
 }
 
 pub fn milliseconds(what: &'static str, term: Term) -> Result<Duration> {
@@ -136,8 +150,12 @@ pub fn disclosure(reader: &Reader, map: Term) -> Result<Option<TraceLevel>> {
     options.finish(level)
 }
 
-/// Also gives the size of a batch, if events are to be sent in lists.
-pub fn subscribe(reader: &Reader, mode: Term, map: Term) -> Result<(SubscribeOptions, Option<usize>)> {
+/// Also gives the size of a batch, if events are to be sent in lists, and where to read a cluster's stream from.
+pub fn subscribe(
+    reader: &Reader,
+    mode: Term,
+    map: Term,
+) -> Result<(SubscribeOptions, Option<usize>, Option<u64>)> {
     let mut options = Options::new(reader, map)?;
     options.take("pid", |_, _| Ok(()))?;
     let flow = match (options.take("window", count)?, options.take("active", count)?) {
@@ -157,9 +175,11 @@ pub fn subscribe(reader: &Reader, mode: Term, map: Term) -> Result<(SubscribeOpt
         step_types: options.take("step_types", |what, term| reader.list(what, term, step_type))?,
         run_id: options.take("run_id", |what, term| reader.string(what, term))?,
         max_trace_level: options.take("max_trace_level", |what, term| level(reader, what, term))?,
+        scope: options.take("scope", |what, term| word!(reader, what, term))?.unwrap_or_default(),
         flow,
     };
-    options.finish((subscribe, batch))
+    let stream_position = options.take("stream_position", count)?;
+    options.finish((subscribe, batch, stream_position))
 }
 
 pub fn keys(reader: &Reader, what: &'static str, list: Term) -> Result<Vec<PublicKey>> {
@@ -170,10 +190,11 @@ pub fn keys(reader: &Reader, what: &'static str, list: Term) -> Result<Vec<Publi
 /// Also gives the names of the settings that mean nothing.
 pub fn config(reader: &Reader, map: Term) -> Result<(Config, Vec<String>)> {
     let (mut options, text) = (Options::new(reader, map)?, |what, term| reader.string(what, term));
-    let path = |what, term| Ok(PathBuf::from(OsStr::from_bytes(&reader.bytes(what, term)?)));
+    let path = |what, term| path(reader, what, term);
 
     let mut config = Config::new(options.take("data_dir", path)?.unwrap_or_default());
     config.origin = options.take("origin", text)?;
+    config.retention = options.take("retention", |_, term| retention(reader, term))?.unwrap_or_default();
     config.signing_key_file = options.take("signing_key_file", path)?;
     config.default_agent = options.take("default_agent", text)?.unwrap_or(config.default_agent);
     config.trusted_keys =
@@ -194,6 +215,6 @@ pub fn config(reader: &Reader, map: Term) -> Result<(Config, Vec<String>)> {
     ] {
         *size = options.take(name, count)?.unwrap_or(*size);
     }
-    options.take("http", |_, _| Ok(()))?;
+    options.given.retain(|(name, _)| name != "http" && name != "nats");
     Ok((config, options.given.into_iter().map(|(name, _)| name).collect()))
 }

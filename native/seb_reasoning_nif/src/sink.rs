@@ -10,6 +10,7 @@ use seb_reasoning::{Closed, Event};
 use crate::{atoms, writer};
 
 /// A process, and the reference that tags what it is sent.
+#[derive(Clone)]
 pub struct Address {
     pid: LocalPid,
     /// In external format, which is far smaller than an environment to hold it.
@@ -30,6 +31,12 @@ impl Address {
         Box::new(move |outcome| {
             self.send_to(&self.pid, |env, reference| (reference, writer::outcome(env, &outcome)).encode(env));
         })
+    }
+
+    /// Sends `{Reference, Content}`.
+    #[cfg(feature = "net")]
+    pub fn send(&self, content: impl Encoder) {
+        self.send_to(&self.pid, |env, reference| (reference, content).encode(env));
     }
 
     /// Must not be called on a scheduler's thread. False if the process is gone.

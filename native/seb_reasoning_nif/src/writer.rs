@@ -35,7 +35,7 @@ pub fn structure<'a>(env: Env<'a>, json: &Json) -> Term<'a> {
                 ) => word(text),
                 (
                     "payload" | "parent" | "parents" | "signature" | "old_key" | "new_key" | "proof"
-                    | "relations" | "verdicts" | "anomalies" | "taint",
+                    | "relations" | "nats" | "verdicts" | "anomalies" | "taint",
                     _,
                 ) => structure(env, item),
                 _ => value(env, item),

@@ -11,6 +11,7 @@
 //! L source target relation    (target, relation)  a link
 //! B target source             source              the same, from the other side
 //! V name                      text                named state
+//! Y                           offset              how far retention has come
 //! Q query_id                  offset
 //! K offset                    (offset, key)       a key that the log took
 //! X first_offset              ()                  a trace or query that is erased
@@ -160,6 +161,7 @@ impl Term {
 pub const TIMES: &[u8] = b"Pt";
 pub const SYMBOLS: &[u8] = b"Ps";
 pub const OPEN: &[u8] = b"O";
+pub const EXPIRED: &[u8] = b"Y";
 pub const KEYS: &[u8] = b"K";
 pub const ERASING: &[u8] = b"E";
 

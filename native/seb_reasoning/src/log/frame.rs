@@ -36,6 +36,7 @@ pub(crate) enum Parts {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Strip {
     Nothing,
+    Body,
     BodyAndSymbols,
 }
 
@@ -152,10 +153,11 @@ pub fn encode_record(record: &Record, out: &mut Vec<u8>) -> Result<()> {
 pub fn copy_record(offset: u64, bytes: &[u8], strip: Strip, out: &mut Vec<u8>) -> Result<bool> {
     let (start, head) = (out.len(), Head::check(offset, bytes));
     match (head, strip) {
-        (Ok(head), Strip::BodyAndSymbols) => {
-            out.extend_from_slice(&bytes[..HEAD_LEN + head.leaf_len]);
-            fill_head(&mut out[start..], offset, head.ends_group, [head.leaf_len, 0, 0])?;
-            Ok(head.symbols_len + head.body_len > 0)
+        (Ok(head), Strip::Body | Strip::BodyAndSymbols) => {
+            let symbols_len = if strip == Strip::Body { head.symbols_len } else { 0 };
+            out.extend_from_slice(&bytes[..HEAD_LEN + head.leaf_len + symbols_len]);
+            fill_head(&mut out[start..], offset, head.ends_group, [head.leaf_len, symbols_len, 0])?;
+            Ok(head.symbols_len + head.body_len > symbols_len)
         }
         // Damage is kept as it is, for a check to find.
         _ => {

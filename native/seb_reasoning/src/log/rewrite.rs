@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::frame::{self, Strip};
+use super::frame::{self, Head, Parts, Strip};
 use super::{Log, segment};
 use crate::{Error, Result};
 
@@ -10,6 +10,20 @@ impl Log {
     /// The first offset of the segment being written.
     pub fn active_base(&self) -> u64 {
         self.active().header.base
+    }
+
+    /// How many bytes of it are synced.
+    pub fn active_len(&self) -> u64 {
+        self.active().bounds.read().last().map_or(0, |end| (*end).into())
+    }
+
+    /// The bytes of the bodies in the segment that begins at `base`.
+    pub fn body_bytes(&self, base: u64) -> Result<u64> {
+        let (segment, _) = self.segment_of(base)?;
+        let (bounds, bytes) = (segment.bounds.read().clone(), segment.file.read_all()?);
+        let heads =
+            bounds.iter().rev().skip(1).filter_map(|&start| Head::peek(bytes.get(start as usize..)?).ok());
+        Ok(heads.map(|head| (head.len(Parts::All) - head.len(Parts::Front)) as u64).sum())
     }
 
     /// The offsets of the full segment that holds `offset`.

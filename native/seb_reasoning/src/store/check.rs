@@ -40,6 +40,8 @@ pub struct Report {
     pub imported: u64,
     /// Traces and queries that were erased.
     pub erased: u64,
+    /// Retention may have dropped the bodies below this offset.
+    pub expired_below: u64,
     /// The chain of keys, oldest first.
     pub keys: Vec<PublicKey>,
     /// Whether a trusted key was given and is in that chain.
@@ -64,6 +66,7 @@ impl Report {
             ("open", self.open.into()),
             ("imported", self.imported.into()),
             ("erased", self.erased.into()),
+            ("expired_below", self.expired_below.into()),
             ("keys", Json::array(self.keys.iter().copied())),
             ("trusted", self.trusted.into()),
             ("complete_to", self.complete_to.into()),
@@ -131,8 +134,8 @@ struct Auditor {
     importing: Option<(u64, Option<Digest>, StepsHasher)>,
     /// The first offsets of the traces and queries that have a body.
     present: HashSet<u64>,
-    /// A record that lacks its body, by the first offset and the run id or query id of its owner,
-    /// until an erasure explains it.
+    /// The last record that lacks its body, by the first offset and the run id or query id of its owner,
+    /// until an erasure or expiry explains it.
     missing: BTreeMap<(u64, String), (PathBuf, u64)>,
 }
 
@@ -147,6 +150,7 @@ impl Auditor {
             open: 0,
             imported: 0,
             erased: 0,
+            expired_below: 0,
             keys: vec![directory.first_key],
             trusted: false,
             complete_to: None,
@@ -206,7 +210,7 @@ impl Auditor {
         } else if record.body.is_some() {
             self.present.extend(self.owner_of_body(record));
         } else if let Some(owner) = self.owner_of_body(record) {
-            self.missing.entry((owner, name.to_owned())).or_insert_with(|| (file.to_owned(), record.offset));
+            self.missing.insert((owner, name.to_owned()), (file.to_owned(), record.offset));
         }
     }
 
@@ -263,6 +267,10 @@ impl Auditor {
                     Subject::Query(query_id) => query_id,
                 };
                 self.missing.remove(&(*first_offset, name.clone()));
+            }
+            Entry::Expiry { below } => {
+                self.report.expired_below = *below.min(&record.offset);
+                self.missing.retain(|_, (_, offset)| *offset >= self.report.expired_below);
             }
             Entry::ImportStart { query_hash, .. } => {
                 self.importing = Some((record.offset, *query_hash, StepsHasher::default()))

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::Retention;
 use crate::disk::DiskHook;
 use crate::keys::PublicKey;
 use crate::limits::in_range;
@@ -33,6 +34,10 @@ pub struct Config {
     pub queue_bytes: usize,
     /// How long they wait before they get `overloaded`.
     pub queue_timeout: Duration,
+    /// When old bodies are dropped; by default, never.
+    pub retention: Retention,
+    /// Whether retention waits to be told what is [relayed](crate::Store::relayed_below).
+    pub is_relayed: bool,
     /// For injecting faults.
     pub disk_hook: Option<Arc<dyn DiskHook>>,
 }
@@ -51,8 +56,16 @@ impl Config {
             segment_bytes: 32 << 20,
             queue_bytes: 16 << 20,
             queue_timeout: Duration::from_secs(30),
+            retention: Retention::default(),
+            is_relayed: false,
             disk_hook: None,
         }
+    }
+
+    /// Bodies go a segment at a time, so several segments must fit in what is kept.
+    pub(super) fn full_segment(&self) -> u64 {
+        (self.segment_bytes as u64)
+            .min(self.retention.max_bytes.map_or(u64::MAX, |kept| (kept / 4).max(4096)))
     }
 
     pub(super) fn validate(&self) -> Result<()> {

@@ -110,6 +110,10 @@ impl Directory {
         log_dir(&self.root)
     }
 
+    pub fn bookmark_path(&self, name: &str) -> PathBuf {
+        self.root.join(format!("{name}.json"))
+    }
+
     pub fn index_path(&self) -> PathBuf {
         self.root.join("index.redb")
     }

@@ -17,7 +17,7 @@ use crate::{Error, Limits, Result, critique};
 impl Store {
     /// Verifies a bundle, trusting this log's keys and the configured ones.
     pub fn verify(&self, bundle: &Bundle) -> Result<Verified> {
-        bundle.verify(&[self.keys()?, self.shared.config.trusted_keys.clone()].concat())
+        bundle.verify(&self.trusted_keys()?)
     }
 
     /// Verifies a bundle from a trusted signer and stores it with its proof. Importing it again
@@ -27,7 +27,7 @@ impl Store {
         self.import_verified(bundle)
     }
 
-    fn import_verified(&self, bundle: &Bundle) -> Result<Digest> {
+    pub(crate) fn import_verified(&self, bundle: &Bundle) -> Result<Digest> {
         let (seal, trace) = (bundle.seal()?, &bundle.trace);
         let header = &seal.header;
         self.check_limits(header, bundle)?;

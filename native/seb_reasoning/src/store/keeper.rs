@@ -1,11 +1,17 @@
-//! The thread for slow work on files, one job at a time: erasure and changes of key.
+//! The thread for slow work on files, one job at a time: erasure, changes of key and retention.
 
-use crossbeam_channel::{Receiver, Sender};
+use std::time::Duration;
+
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use parking_lot::RwLock;
 
 use super::Shared;
+use super::retention::Expirer;
+use super::threads::without_panic;
 use super::waiters::Wake;
 use crate::{Error, Result};
+
+const TICK: Duration = Duration::from_millis(250);
 
 type Work = Box<dyn FnOnce(&Shared) -> Result<()> + Send>;
 
@@ -39,13 +45,24 @@ impl Keeper {
 }
 
 pub(super) fn run(shared: &Shared, jobs: &Receiver<Job>) -> Result<()> {
-    for Job { work, wake } in jobs {
-        let refusal = shared.ledger.lock().refusal.clone();
-        let outcome = refusal.map_or_else(|| super::threads::without_panic(|| work(shared)), Err);
-        if let Err(error @ (Error::Storage { .. } | Error::Internal { .. })) = &outcome {
+    let (mut expirer, mut has_more) = (Expirer::default(), false);
+    loop {
+        match jobs.recv_timeout(if has_more { Duration::ZERO } else { TICK }) {
+            Ok(Job { work, wake }) => wake(attempt(shared, || work(shared))),
+            Err(RecvTimeoutError::Disconnected) => return Ok(()),
+            // What damage or a full queue keeps from being done is left, or tried again later.
+            Err(RecvTimeoutError::Timeout) => {
+                has_more = attempt(shared, || expirer.step(shared)).unwrap_or(false)
+            }
+        }
+    }
+}
+
+fn attempt<T>(shared: &Shared, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let refusal = shared.ledger.lock().refusal.clone();
+    refusal.map_or_else(|| without_panic(work), Err).inspect_err(|error| {
+        if matches!(error, Error::Storage { .. } | Error::Internal { .. }) {
             shared.fail(error.clone());
         }
-        wake(outcome);
-    }
-    Ok(())
+    })
 }

@@ -127,6 +127,7 @@ impl Ledger {
                     self.overlay.put(schema::state(name), value, record.offset)?;
                 }
             }
+            Entry::Expiry { below } => self.overlay.put(schema::EXPIRED.to_vec(), below, record.offset)?,
             Entry::Key(rotation) => {
                 let taken = (record.offset, rotation.new.public_key);
                 self.overlay.put(schema::key(record.offset), &taken, record.offset)?;

@@ -26,8 +26,10 @@ mod proving;
 mod reading;
 mod recording;
 mod restore;
+mod retention;
 mod rotation;
 mod search;
+mod sharing;
 mod state;
 mod threads;
 mod tree;
@@ -38,6 +40,7 @@ mod writer;
 
 use std::cell::Cell;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
@@ -52,6 +55,8 @@ use ledger::Ledger;
 pub use open_set::Owner;
 pub use overview::{Argument, Overview, Remark, StepPage};
 pub use recording::StartOptions;
+pub use retention::Retention;
+pub use sharing::Counters;
 pub use state::StateChange;
 use threads::Threads;
 use tree::Tree;
@@ -90,6 +95,9 @@ struct Shared {
     index_writer: Mutex<()>,
     ledger: Mutex<Ledger>,
     tree: Mutex<Tree>,
+    /// Retention keeps what is not relayed.
+    relayed: AtomicU64,
+    more_stats: Mutex<Vec<(&'static str, Counters)>>,
     waiters: Waiters,
     writer_bell: Bell,
     indexer_bell: Bell,
@@ -184,8 +192,10 @@ impl Store {
     pub fn stats(&self) -> Json<'static> {
         let shared = &self.shared;
         let (segments, synced) = (shared.log.segment_count(), shared.log.durable());
+        let more: Vec<_> =
+            shared.more_stats.lock().iter().map(|(name, counters)| (*name, counters(self))).collect();
         let ledger = shared.ledger.lock();
-        Json::object([
+        Json::object(more.into_iter().chain([
             ("origin", shared.origin().to_owned().into()),
             ("data_dir", shared.directory.root.display().to_string().into()),
             ("next_offset", ledger.next_offset.into()),
@@ -196,7 +206,7 @@ impl Store {
             ("subscriptions", shared.dispatcher.subscription_count().into()),
             ("segments", segments.into()),
             ("failure", ledger.refusal.clone().filter(is_failure).map(|error| error.to_string()).into()),
-        ])
+        ]))
     }
 }
 

@@ -66,6 +66,8 @@ impl Store {
         let shared = Arc::new(Shared {
             ledger: Mutex::new(Ledger::new(stored, directory.first_key, config.idle_timeout)),
             read_only: lock.is_none(),
+            relayed: (if config.is_relayed { 0 } else { u64::MAX }).into(),
+            more_stats: Mutex::default(),
             config,
             directory,
             notices,

@@ -42,7 +42,7 @@ impl Store {
 }
 
 /// The current key, and a tree of at least `size` leaves that covers the taking of that key.
-fn signable(view: View, size: u64) -> Result<(Signer, Frontier)> {
+pub(super) fn signable(view: View, size: u64) -> Result<(Signer, Frontier)> {
     let (signer, key, since) =
         view.ledger(|ledger| (ledger.signer.clone(), ledger.key(), ledger.key_since))?;
     let frontier = view.shared.tree.lock().frontier().clone();

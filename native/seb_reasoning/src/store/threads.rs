@@ -105,7 +105,7 @@ fn spawn(
     std::thread::Builder::new().name(name.to_owned()).spawn(run).map_err(Error::internal)
 }
 
-pub(super) fn without_panic(work: impl FnOnce() -> Result<()>) -> Result<()> {
+pub(super) fn without_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
         Err(Error::internal(format!(
             "the thread {} panicked",

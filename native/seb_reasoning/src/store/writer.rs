@@ -42,7 +42,7 @@ fn take_batch(shared: &Shared) -> (Arc<Vec<Record>>, bool) {
 }
 
 fn commit(shared: &Shared, appender: &mut Appender, batch: Arc<Vec<Record>>) -> Result<()> {
-    if appender.segment_len() >= shared.config.segment_bytes as u64 {
+    if appender.segment_len() >= shared.config.full_segment() {
         appender.roll(&shared.log)?;
     }
     appender.append(&batch)?;

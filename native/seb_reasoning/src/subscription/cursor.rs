@@ -1,6 +1,7 @@
 //! One subscription's place in the log, its filter and its credit.
 
-use super::{Closed, Flow, Message, Mode, Sink, SubscribeOptions};
+use super::guests::Guests;
+use super::{Closed, Flow, Message, Mode, Scope, Sink, SubscribeOptions};
 use crate::Result;
 use crate::event::{Event, EventType, Partition};
 use crate::log::{Log, Parts};
@@ -27,6 +28,9 @@ pub(super) struct Cursor {
     pub next: u64,
     /// Where its history ends, until it has been told so.
     pub history_end: Option<u64>,
+    /// Whether other logs' events go first when it is next given credit. They take turns.
+    pub guests_first: bool,
+    guests: Option<Guests>,
     options: SubscribeOptions,
     credit: u64,
     byte_credit: usize,
@@ -44,7 +48,17 @@ impl Cursor {
         let next = options.from.unwrap_or(if is_replay { 0 } else { head });
         let history_end = (is_replay || options.from.is_some()).then_some(head);
         let (Flow::Window(credit) | Flow::Credit(credit)) = options.flow;
-        Self { partition, next, history_end, options, credit, byte_credit: WINDOW_BYTES, sink }
+        Self {
+            partition,
+            next,
+            history_end,
+            guests_first: false,
+            guests: None,
+            options,
+            credit,
+            byte_credit: WINDOW_BYTES,
+            sink,
+        }
     }
 
     pub fn mode(&self) -> Mode {
@@ -108,7 +122,7 @@ impl Cursor {
     ) -> Progress {
         let (mut events, mut progress, mut failure) = (Vec::new(), Progress::Onward, None);
         for record in records {
-            if record.offset < self.next || !self.wants(record) {
+            if record.offset < self.next || !self.wants(record, origin) {
                 continue;
             }
             self.next = record.offset;
@@ -128,13 +142,42 @@ impl Cursor {
             }
             self.next += 1;
         }
-        if !events.is_empty() {
-            let heard = self.sink.deliver(Message::Events(events));
-            if !heard || (!self.has_credit() && !self.sink.deliver(Message::Passive)) {
-                return Progress::Ended;
-            }
+        if self.send(events) == Progress::Ended {
+            return Progress::Ended;
         }
         failure.map_or(progress, |error| self.close(Closed::Failed(error)))
+    }
+
+    pub fn host(&mut self, mut guests: Guests) {
+        guests.narrow(&self.partition, &self.options);
+        self.guests = Some(guests);
+    }
+
+    /// Delivers the other logs' events that it has credit for.
+    pub fn serve_guests(&mut self) -> Progress {
+        let Some(mut guests) = self.guests.take() else { return Progress::Onward };
+        let mut events = Vec::new();
+        while self.has_credit()
+            && let Some((event, _)) = guests.events.pop_front()
+        {
+            self.spend(&event);
+            events.push(event);
+        }
+        let progress = self.send(events);
+        if guests.events.is_empty() {
+            (guests.done)()
+        } else {
+            self.guests = Some(guests)
+        }
+        progress
+    }
+
+    fn send(&mut self, events: Vec<Event>) -> Progress {
+        match events.is_empty() {
+            true => Progress::Onward,
+            false if !self.sink.deliver(Message::Events(events)) => Progress::Ended,
+            false => self.begin(),
+        }
     }
 
     fn tell(&mut self, message: Message) -> Progress {
@@ -152,10 +195,12 @@ impl Cursor {
         }
     }
 
-    fn wants(&self, record: &Record) -> bool {
-        let SubscribeOptions { mode, types, step_types, run_id, .. } = &self.options;
+    fn wants(&self, record: &Record, origin: &str) -> bool {
+        let SubscribeOptions { mode, types, step_types, run_id, scope, .. } = &self.options;
         let event_type = if *mode == Mode::Summary { EventType::Summary } else { record.event_type() };
-        types.as_ref().is_none_or(|types| types.contains(&event_type))
+        // What an import tells of another log comes from that log itself, with its own offsets.
+        (*scope == Scope::Local || record.origin(origin) == origin)
+            && types.as_ref().is_none_or(|types| types.contains(&event_type))
             && step_types
                 .as_ref()
                 .zip(record.step_type())

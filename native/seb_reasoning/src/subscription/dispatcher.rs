@@ -8,11 +8,12 @@ use crossbeam_channel::{Receiver, Select, Sender};
 use parking_lot::RwLock;
 
 use super::cursor::{Cursor, Progress, partitions};
+use super::guests::Guests;
 use super::{Closed, Mode, Sink, SubscribeOptions};
-use crate::event::Partition;
+use crate::event::{Event, Partition};
 use crate::log::{Log, Parts};
 use crate::record::Record;
-use crate::{Error, Result};
+use crate::{Error, Result, TraceLevel};
 
 /// How many synced batches may wait. Further ones are dropped, and read back from the log.
 const WAITING_BATCHES: usize = 4;
@@ -36,6 +37,7 @@ type Done = Box<dyn FnOnce() + Send>;
 enum Command {
     Subscribe(SubscriptionId, Box<Cursor>),
     Grant(SubscriptionId, u64),
+    Host(SubscriptionId, Guests),
     Unsubscribe(SubscriptionId, Done),
     Fail(Error),
     Stop,
@@ -69,6 +71,18 @@ impl Dispatcher {
     /// Adds to a subscription's credit, or renews its window.
     pub fn grant(&self, id: SubscriptionId, events: u64) {
         self.send(Command::Grant(id, events));
+    }
+
+    /// Gives a subscription other logs' events, each with the level of its bodies. `done` is called
+    /// when it has had those that it wants, and no more may be handed over before that. If the
+    /// subscription ends, `done` is dropped.
+    pub fn hand_over(
+        &self,
+        id: SubscriptionId,
+        events: Vec<(Event<'static>, TraceLevel)>,
+        done: impl FnOnce() + Send + 'static,
+    ) {
+        self.send(Command::Host(id, Guests { events: events.into(), done: Box::new(done) }));
     }
 
     /// Ends a subscription. If this returns true, `done` is called after the sink's last message.
@@ -132,6 +146,7 @@ impl Inbox {
                 match command {
                     Command::Subscribe(id, cursor) => state.add(id, *cursor),
                     Command::Grant(id, events) => state.grant(id, events),
+                    Command::Host(id, guests) => state.host(id, guests),
                     Command::Unsubscribe(id, done) => {
                         state.settle(id, Progress::Ended);
                         done();
@@ -146,6 +161,7 @@ impl Inbox {
                 .find(|batch| batch.last().is_some_and(|last| last.offset >= state.head));
             let advanced = state.advance(fresh);
             state.serve_behind(CATCH_UP_RECORDS.max(2 * advanced));
+            std::mem::take(&mut state.cursors.hosts).into_iter().for_each(|id| state.serve_guests(id));
             if let Some(error) = failure.as_ref().filter(|_| state.head == log.durable()) {
                 state.close_those_at_the_head(error);
             }
@@ -163,6 +179,8 @@ struct Cursors {
     /// Their history reaches into what is not synced yet.
     early: Vec<SubscriptionId>,
     parked: HashSet<SubscriptionId>,
+    /// Those that may have other logs' events, and credit for them.
+    hosts: Vec<SubscriptionId>,
 }
 
 struct State<'a> {
@@ -185,10 +203,24 @@ impl State<'_> {
     fn grant(&mut self, id: SubscriptionId, events: u64) {
         if let Some(cursor) = self.cursors.all.get_mut(&id) {
             cursor.grant(events);
+            cursor.guests_first ^= true;
+            if cursor.guests_first { self.serve_guests(id) } else { self.cursors.hosts.push(id) }
         }
         if self.cursors.parked.remove(&id) {
             self.cursors.behind.push_back(id);
         }
+    }
+
+    fn host(&mut self, id: SubscriptionId, guests: Guests) {
+        if let Some(cursor) = self.cursors.all.get_mut(&id) {
+            cursor.host(guests);
+            self.cursors.hosts.push(id);
+        }
+    }
+
+    fn serve_guests(&mut self, id: SubscriptionId) {
+        let progress = self.cursors.all.get_mut(&id).map_or(Progress::Onward, Cursor::serve_guests);
+        self.settle(id, progress);
     }
 
     /// Parks or drops a cursor that did not go onward. The queues skip ids that are gone.

@@ -5,6 +5,7 @@
 
 mod cursor;
 mod dispatcher;
+mod guests;
 mod iterator;
 
 pub(crate) use dispatcher::Inbox;
@@ -27,6 +28,18 @@ words! {
         Replay,
         /// One event for each trace as it is sealed.
         Summary,
+    }
+}
+
+words! {
+    /// Whose events a subscription delivers.
+    #[derive(Default)]
+    pub enum Scope in "snake_case" {
+        /// This log's.
+        #[default]
+        Local,
+        /// This log's own, and those that are [handed over](Dispatcher::hand_over) from other logs.
+        Cluster,
     }
 }
 
@@ -60,6 +73,8 @@ pub struct SubscribeOptions {
     pub run_id: Option<String>,
     /// Bodies above this level are withheld.
     pub max_trace_level: Option<TraceLevel>,
+    /// Whose events.
+    pub scope: Scope,
     /// How much is sent at a time.
     pub flow: Flow,
 }
@@ -68,6 +83,8 @@ impl SubscribeOptions {
     pub(crate) fn validate(&self) -> Result<()> {
         if self.flow == Flow::Window(0) {
             Err(Error::argument("window", "must be at least 1"))
+        } else if self.scope == Scope::Cluster && self.mode != Mode::Live {
+            Err(Error::argument("scope", "can be cluster only in live mode"))
         } else {
             Ok(())
         }

@@ -15,7 +15,7 @@ use seb_reasoning::{
 use crate::options::{self, count, optional, pair, word};
 use crate::reader::Reader;
 use crate::sink::{Address, Subscriber};
-use crate::{atoms, writer};
+use crate::{atoms, cluster, writer};
 
 /// What the facade returns.
 pub enum Answer<'a> {
@@ -235,11 +235,19 @@ impl<'a> Call<'_, 'a> {
                 let local = |pid: Term| {
                     pid.decode::<LocalPid>().map_err(|_| Error::argument("pid", "must be a local pid"))
                 };
-                let (options, batch) = options::subscribe(reader, mode, map)?;
+                let (options, batch, stream_position) = options::subscribe(reader, mode, map)?;
                 let sink =
                     Subscriber::new(Address::new(local(pid)?, reference), local(pacer)?, options.flow, batch);
                 let id = SubscriptionId(count("the subscription", number)?);
-                store.subscribe_with(id, self.partition(partition)?, options, Box::new(sink)).map(done)
+                cluster::subscribe(
+                    store,
+                    id,
+                    self.partition(partition)?,
+                    options,
+                    stream_position,
+                    Box::new(sink),
+                )
+                .map(done)
             }
             _ => self.for_mirror(store),
         }

@@ -1,0 +1,136 @@
+//! Storing the other nodes' traces.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use async_nats::jetstream::stream::{Info, Stream};
+use seb_reasoning::Error;
+use seb_reasoning::cluster::{Gap, Inbox};
+
+use super::broker::Trouble;
+use super::link::{Level, Link, Progress, blocking};
+use super::reader::{Delivery, Reader};
+
+pub(super) async fn run(link: Arc<Link>) {
+    loop {
+        let Err(trouble) = import(&link).await;
+        link.wait_out("read the stream", trouble).await;
+    }
+}
+
+/// After trouble it starts again from its last position, which repeats nothing that matters.
+async fn import(link: &Arc<Link>) -> Result<std::convert::Infallible, Trouble> {
+    let stream = link.broker.stream(&link.config).await?;
+    let position = resume(link, stream.cached_info()).position;
+    let mut reader = Reader::open(link, stream, &link.config.follow, position.sequence).await?;
+    let mut inbox = Inbox::new(Arc::clone(&link.peers), position, true, link.config.follow.agents.as_deref());
+    loop {
+        link.counters.pending.store(reader.pending, Relaxed);
+        let (deliveries, worker) = (reader.next().await?, Arc::clone(link));
+        let read = deliveries.last().map(|(sequence, _)| *sequence);
+        let gaps;
+        (inbox, gaps) =
+            blocking(move || take(&worker, &mut inbox, deliveries).map(|gaps| (inbox, gaps))).await??;
+        for gap in gaps {
+            report_gap(link, &reader.stream, gap).await?;
+        }
+        if let Some(read) = read {
+            link.progress.send_modify(|progress| {
+                (progress.position, progress.read) = (inbox.position(), read.max(progress.read))
+            });
+        }
+    }
+}
+
+/// Where to go on in the stream as it is now. Marks show most gaps, but not those of a log that
+/// has sent nothing since.
+fn resume(link: &Link, stream: &Info) -> Progress {
+    let created = Some(stream.created.to_string());
+    link.progress.send_modify(|progress| {
+        if progress.stream_created != created && progress.position.sequence > stream.state.last_sequence {
+            note_gap(
+                link,
+                "the stream was made anew, so what it held and this node had not read is lost".to_owned(),
+            );
+            (progress.position.sequence, progress.read) = (0, 0);
+        }
+        let (read, first) = (progress.position.sequence, stream.state.first_sequence);
+        if first > read + 1 {
+            note_gap(
+                link,
+                format!(
+                    "the stream dropped its messages {} to {} before this node read them",
+                    read + 1,
+                    first - 1
+                ),
+            );
+            progress.position.sequence = first - 1;
+        }
+        progress.stream_created = created;
+    });
+    link.progress.borrow().clone()
+}
+
+fn take(link: &Link, inbox: &mut Inbox, deliveries: Vec<Delivery>) -> Result<Vec<Gap>, Error> {
+    let mut gaps = Vec::new();
+    for (sequence, message) in deliveries {
+        let reject = |error: Error| {
+            if is_ours(&error) {
+                return Err(error);
+            }
+            // One that is read again after trouble was counted then.
+            link.counters.rejected.fetch_add(u64::from(sequence > link.progress.borrow().read), Relaxed);
+            (link.report)(Level::Warning, format!("skipped a message from NATS: {error}"));
+            Ok(())
+        };
+        match message.map(|message| inbox.take(sequence, &message)) {
+            Some(Ok(received)) => {
+                gaps.extend(received.gaps);
+                received.rejected.into_iter().try_for_each(reject)?;
+                for arrival in &received.arrivals {
+                    let imported =
+                        link.peers.apply(arrival).or_else(|error| reject(error).map(|()| false))?;
+                    link.counters.imported.fetch_add(imported.into(), Relaxed);
+                }
+            }
+            Some(Err(error)) => reject(error)?,
+            None => {}
+        }
+        inbox.skip(sequence);
+    }
+    Ok(gaps)
+}
+
+/// Whether it is this node that failed, so that the message has to be read again.
+pub(super) fn is_ours(error: &Error) -> bool {
+    matches!(
+        error,
+        Error::Storage { .. } | Error::Overloaded { .. } | Error::NotStarted | Error::Internal { .. }
+    )
+}
+
+pub(super) async fn report_gap(
+    link: &Link,
+    stream: &Stream,
+    Gap { origin, offsets, unless_stream_has }: Gap,
+) -> Result<(), Trouble> {
+    if let Some(sequence) = unless_stream_has
+        && stream.get_info().await?.state.first_sequence <= sequence
+    {
+        return Ok(());
+    }
+    note_gap(
+        link,
+        format!(
+            "events of {origin} from offset {} to {} are missing from the stream",
+            offsets.start,
+            offsets.end - 1
+        ),
+    );
+    Ok(())
+}
+
+fn note_gap(link: &Link, what: String) {
+    link.counters.gaps.fetch_add(1, Relaxed);
+    (link.report)(Level::Error, format!("gap: {what}"));
+}

@@ -1,0 +1,118 @@
+//! One cursor over the stream.
+//!
+//! The broker keeps no state for it that matters: its consumer is made anew, from the last message
+//! read, whenever anything is amiss. So nothing is acknowledged, and ack wait plays no part.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_nats::jetstream::consumer::{AckPolicy, DeliverPolicy, PullConsumer, pull};
+use async_nats::jetstream::stream::Stream;
+use bytes::Bytes;
+use futures_util::StreamExt as _;
+use seb_reasoning::cluster::Route;
+
+use super::broker::{TIMEOUT, Trouble};
+use super::config::Follow;
+use super::link::Link;
+
+const BATCH_MESSAGES: usize = 1024;
+const BATCH_BYTES: usize = 8 << 20;
+const POLL: Duration = Duration::from_secs(1);
+
+/// A message's place in the stream, and its bytes unless it is this node's own.
+pub(super) type Delivery = (u64, Option<Bytes>);
+
+pub(super) struct Reader {
+    pub stream: Stream,
+    /// How many messages are known to follow those read.
+    pub pending: u64,
+    consumer: PullConsumer,
+    batch: Option<pull::Batch>,
+    batch_bytes: usize,
+    delivered: u64,
+    own_subjects: String,
+}
+
+impl Reader {
+    /// Reads what `follow` matches after the message `read`.
+    pub async fn open(link: &Arc<Link>, stream: Stream, follow: &Follow, read: u64) -> Result<Self, Trouble> {
+        let mut config = pull::Config {
+            deliver_policy: DeliverPolicy::ByStartSequence { start_sequence: read + 1 },
+            ack_policy: AckPolicy::None,
+            inactive_threshold: Duration::from_secs(30),
+            num_replicas: 1,
+            memory_storage: true,
+            ..Default::default()
+        };
+        match &link.config.filters(follow)[..] {
+            [filter] => config.filter_subject.clone_from(filter),
+            filters => config.filter_subjects = filters.to_vec(),
+        }
+        let consumer: PullConsumer = stream.create_consumer(config).await?;
+        Ok(Self {
+            stream,
+            pending: consumer.cached_info().num_pending,
+            consumer,
+            batch: None,
+            batch_bytes: BATCH_BYTES.max(2 * link.broker.client.max_payload()),
+            delivered: 0,
+            own_subjects: format!("{}.{}.", link.config.stream, Route::token(link.store.origin())),
+        })
+    }
+
+    /// The messages that have come, up to a mark; none if a while passes without one.
+    pub async fn next(&mut self) -> Result<Vec<Delivery>, Trouble> {
+        let (mut deliveries, mut bytes) = (Vec::new(), 0);
+        while bytes < self.batch_bytes && deliveries.len() < BATCH_MESSAGES {
+            let (batch, is_new) = match self.batch.take() {
+                Some(batch) => (batch, false),
+                None => (
+                    self.consumer
+                        .batch()
+                        .max_messages(BATCH_MESSAGES)
+                        .max_bytes(self.batch_bytes)
+                        .expires(POLL)
+                        .messages()
+                        .await?,
+                    true,
+                ),
+            };
+            let Some(message) =
+                tokio::time::timeout(POLL + TIMEOUT, self.batch.insert(batch).next()).await?.transpose()?
+            else {
+                self.batch = None;
+                if is_new {
+                    self.check_nothing_was_lost().await?;
+                    break;
+                }
+                continue;
+            };
+            let info = message.info()?;
+            self.delivered += 1;
+            if info.consumer_sequence != self.delivered {
+                return Err("a delivery was lost on the way".into());
+            }
+            self.pending = info.pending;
+            bytes += message.payload.len();
+            deliveries.push((
+                info.stream_sequence,
+                (!message.subject.starts_with(&self.own_subjects)).then(|| message.payload.clone()),
+            ));
+            if info.pending == 0 || message.subject.ends_with(".mark._") {
+                break;
+            }
+        }
+        Ok(deliveries)
+    }
+
+    async fn check_nothing_was_lost(&mut self) -> Result<(), Trouble> {
+        let info = self.consumer.get_info().await?;
+        self.pending = info.num_pending;
+        if info.delivered.consumer_sequence == self.delivered {
+            Ok(())
+        } else {
+            Err("the last deliveries were lost on the way".into())
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! Publishing this node's events.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use async_nats::jetstream::context::PublishAckFuture;
+use async_nats::jetstream::stream::Stream;
+use seb_reasoning::cluster::{Outbox, Outgoing, Route, Window};
+
+use super::broker::{TIMEOUT, Trouble};
+use super::link::{Level, Link, blocking};
+
+/// Smaller than any usual `max_payload`, so that a server with a lower one than the last will do.
+const LARGEST_MESSAGE: usize = 512 << 10;
+/// How many messages may be unacknowledged.
+const IN_FLIGHT: usize = 512;
+
+pub(super) async fn run(link: Arc<Link>) {
+    loop {
+        match relay(&link).await {
+            Ok(()) => return,
+            Err(trouble) => link.wait_out("relay", trouble).await,
+        }
+    }
+}
+
+/// Returns when the log has ended. After trouble the window is made and sent again.
+async fn relay(link: &Arc<Link>) -> Result<(), Trouble> {
+    let stream = link.broker.stream(&link.config).await?;
+    link.broker.version_warning().into_iter().for_each(|warning| (link.report)(Level::Warning, warning));
+    let stream_limit =
+        usize::try_from(stream.cached_info().config.max_message_size).ok().filter(|limit| *limit > 0);
+    let max_payload =
+        link.broker.client.max_payload().min(stream_limit.unwrap_or(usize::MAX)).min(LARGEST_MESSAGE);
+    let mut introduced = None;
+    while wait_for_events(link).await? {
+        let (outbox, sent) = (
+            Outbox { store: link.store.clone(), max_trace_level: link.config.max_trace_level },
+            *link.sent.borrow(),
+        );
+        let mut window = blocking(move || outbox.window(sent, max_payload)).await??;
+        window
+            .damage
+            .iter()
+            .for_each(|damage| (link.report)(Level::Error, format!("left out of the relay: {damage}")));
+        if !window.parts.is_empty() {
+            if introduced != Some(window.key_number()) {
+                publish(link, window.introduction()?).await?.await?;
+                introduced = Some(window.key_number());
+            }
+            send(link, &stream, &mut window).await?;
+        }
+        link.sent.send_replace(window.then);
+    }
+    Ok(())
+}
+
+async fn send(link: &Link, stream: &Stream, window: &mut Window) -> Result<(), Trouble> {
+    if let Some(topic) = window.purge.take() {
+        let route =
+            Route { origin: Route::token(link.store.origin()), agent: "*".to_owned(), partition: "*", topic };
+        stream.purge().filter(link.config.subject(&route)).await?;
+    }
+    let (count, mut first_sequence) = (window.parts.len(), u64::MAX);
+    let mut parts = std::mem::take(&mut window.parts).into_iter();
+    while parts.len() > 0 {
+        let mut acks = Vec::new();
+        for part in parts.by_ref().take(IN_FLIGHT) {
+            acks.push(publish(link, part).await?);
+        }
+        for ack in acks {
+            first_sequence = first_sequence.min(ack.await?.sequence);
+        }
+    }
+    publish(link, window.mark(first_sequence)?).await?.await?;
+    link.counters.published.fetch_add(count as u64, Relaxed);
+    Ok(())
+}
+
+async fn publish(link: &Link, message: Outgoing) -> Result<PublishAckFuture, Trouble> {
+    let queued = link.broker.context.publish(link.config.subject(&message.route), message.bytes.into());
+    Ok(tokio::time::timeout(TIMEOUT, queued).await??)
+}
+
+/// False if the log will not grow again.
+async fn wait_for_events(link: &Arc<Link>) -> Result<bool, Trouble> {
+    let (sender, mut woken) = tokio::sync::oneshot::channel();
+    let next = link.sent.borrow().next_offset + 1;
+    let mut outcome = link.store.when_synced(next, Box::new(move |outcome| drop(sender.send(outcome))));
+    loop {
+        let saver = Arc::clone(link);
+        blocking(move || saver.save_now_and_then()).await?;
+        if let Some(outcome) = outcome {
+            return Ok(outcome.is_ok());
+        }
+        outcome = tokio::time::timeout(Duration::from_millis(500), &mut woken).await.ok().transpose()?;
+    }
+}

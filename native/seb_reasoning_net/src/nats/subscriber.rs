@@ -1,0 +1,108 @@
+//! Other nodes' events for one subscription. It reads no further than its subscriber has, so the
+//! stream holds what a slow one has yet to get.
+
+use std::sync::Arc;
+
+use seb_reasoning::cluster::{Inbox, Position, Received};
+use seb_reasoning::subscription::{Message, Sink, SubscriptionId};
+use seb_reasoning::{Json, Partition};
+use tokio::sync::oneshot;
+
+use super::broker::Trouble;
+use super::config::Follow;
+use super::importer::{is_ours, report_gap};
+use super::link::{Link, blocking};
+use super::reader::Reader;
+
+/// A sink whose end ends the task that reads for it.
+struct Guarded {
+    sink: Box<dyn Sink>,
+    _alive: oneshot::Sender<()>,
+}
+
+impl Sink for Guarded {
+    fn deliver(&mut self, message: Message) -> bool {
+        self.sink.deliver(message)
+    }
+}
+
+/// The sink to subscribe with, and the task to start once that is done.
+pub(super) fn prepare(
+    link: Arc<Link>,
+    id: SubscriptionId,
+    partition: &Partition,
+    stream_position: Option<u64>,
+    sink: Box<dyn Sink>,
+) -> (Box<dyn Sink>, impl Future<Output = ()> + use<>) {
+    let mut follow = link.config.follow.clone();
+    if let Partition::Agent(agent_id) = partition {
+        let is_followed =
+            follow.agents.as_ref().is_none_or(|agents| agents.iter().any(|agent| agent == agent_id));
+        follow.agents = Some(Vec::from_iter(is_followed.then(|| agent_id.to_string())));
+    }
+    let given = stream_position.map(|sequence| Position { sequence, ..Position::default() });
+    let mut position = given.unwrap_or_else(|| link.progress.borrow().position.clone());
+    let (alive, ended) = oneshot::channel();
+    let task = async move {
+        let read_on = async {
+            while let Err(trouble) = read(&link, id, &follow, &mut position).await {
+                link.wait_out("read the stream for a subscriber", trouble).await;
+            }
+        };
+        tokio::select! { () = read_on => {}, _ = ended => {} }
+    };
+    (Box::new(Guarded { sink, _alive: alive }), task)
+}
+
+/// Returns when the subscription has ended.
+async fn read(
+    link: &Arc<Link>,
+    id: SubscriptionId,
+    follow: &Follow,
+    position: &mut Position,
+) -> Result<(), Trouble> {
+    let stream = link.broker.stream(&link.config).await?;
+    if position.sequence > stream.cached_info().state.last_sequence {
+        // The stream was made anew; the offsets still keep an event from coming twice.
+        position.sequence = 0;
+    }
+    let mut reader = Reader::open(link, stream, follow, position.sequence).await?;
+    let mut inbox = Inbox::new(Arc::clone(&link.peers), position.clone(), false, follow.agents.as_deref());
+    let mut imported = link.progress.subscribe();
+    loop {
+        let deliveries = reader.next().await?;
+        let Some(&(last, _)) = deliveries.last() else { continue };
+        // So that a trace which a subscriber is told of can be read.
+        imported.wait_for(|progress| progress.read >= last).await?;
+        let freed;
+        (inbox, freed) = blocking(move || {
+            let taken = deliveries.into_iter().filter_map(|(sequence, message)| {
+                let taken = message.map(|message| inbox.take(sequence, &message));
+                inbox.skip(sequence);
+                // The importer reports what is rejected.
+                taken.filter(|taken| taken.as_ref().err().is_none_or(is_ours))
+            });
+            let freed = taken.collect::<Result<Vec<_>, _>>();
+            (inbox, freed)
+        })
+        .await?;
+        let mut events = Vec::new();
+        for Received { arrivals, gaps, resume_sequence, .. } in freed? {
+            for gap in gaps {
+                report_gap(link, &reader.stream, gap).await?;
+            }
+            events.extend(arrivals.into_iter().map(|mut arrival| {
+                if let Json::Object(payload) = &mut arrival.event.payload {
+                    payload.insert("stream_position", resume_sequence);
+                }
+                (arrival.event, arrival.level)
+            }));
+        }
+        let (done, delivered) = oneshot::channel();
+        link.store.dispatcher().hand_over(id, events, move || done.send(()).unwrap_or_default());
+        if delivered.await.is_err() {
+            return Ok(());
+        }
+        *position = inbox.position();
+    }
+}
