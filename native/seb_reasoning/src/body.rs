@@ -28,6 +28,10 @@ impl Body {
         self.salt
     }
 
+    pub(crate) fn salt_bytes(&self) -> &[u8] {
+        &self.salt.0
+    }
+
     /// The canonical JSON.
     pub fn json(&self) -> &str {
         &self.json

@@ -7,6 +7,7 @@ use crate::json::{Json, Object};
 use crate::leaf::Fields;
 use crate::record::{Entry, Record, Source};
 use crate::step::TraceLevel;
+use crate::step_event::{Outbound, StepEvent};
 use crate::word::words;
 use crate::{Body, Error, Result, Timestamp};
 
@@ -107,7 +108,8 @@ impl Partition<'static> {
 }
 
 impl Partition<'_> {
-    fn name(&self) -> Cow<'static, str> {
+    /// As it is subscribed to.
+    pub fn name(&self) -> Cow<'static, str> {
         match self {
             Self::All => "reasoning/*".into(),
             Self::Challenges => "reasoning/challenges".into(),
@@ -257,6 +259,9 @@ impl Record {
         limit: TraceLevel,
         fetch: impl FnOnce(u64) -> Result<Record>,
     ) -> Result<Event<'a>> {
+        if let Some(step) = self.step_event(log_origin, limit) {
+            return Ok(Outbound::Step(step).into_event());
+        }
         let body = self.body_within(limit);
         let value = || body.map_or(Ok(Json::Null), Body::value);
         let quoted = |source: &Option<Source>, key| -> Result<Json<'static>> {
@@ -275,9 +280,7 @@ impl Record {
             Entry::Start(start) => {
                 fields.extend([("agent", (&start.run.agent_id).into()), ("query", value()?), salt])
             }
-            Entry::Step(_) | Entry::ImportStep(_) => {
-                fields.extend([salt, ("step_json", body.map(Body::json).into())])
-            }
+            Entry::ImportStep(_) => fields.extend([salt, ("step_json", body.map(Body::json).into())]),
             Entry::Challenge { parent, source, .. } => {
                 let key =
                     if parent.kind == crate::ParentKind::Rebuts { "response" } else { "counter_evidence" };
@@ -293,6 +296,18 @@ impl Record {
             _ => {}
         }
         Ok(self.envelope(self.event_type(), log_origin, fields))
+    }
+
+    /// The event, if this is a step of this log.
+    pub fn step_event<'a>(&'a self, origin: &'a str, limit: TraceLevel) -> Option<StepEvent<'a>> {
+        let Entry::Step(step) = &self.entry else { return None };
+        Some(StepEvent {
+            offset: self.offset,
+            timestamp: self.time,
+            origin,
+            step,
+            body: self.body_within(limit),
+        })
     }
 
     /// The summary of the trace that this record seals.

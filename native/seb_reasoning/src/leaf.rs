@@ -1,10 +1,10 @@
 //! Leaves: a record as the Merkle tree hashes it.
 
 use crate::hash::Digest;
-use crate::json::Json;
+use crate::json::{self, Json};
 use crate::merkle;
 use crate::record::{Entry, Record, Sealed, Source, Subject};
-use crate::step::StepType;
+use crate::step::{StepType, TraceLevel};
 use crate::trace::Seal;
 
 pub(crate) type Fields<'a> = Vec<(&'a str, Json<'a>)>;
@@ -12,16 +12,22 @@ pub(crate) type Fields<'a> = Vec<(&'a str, Json<'a>)>;
 impl Record {
     /// The canonical JSON that the Merkle tree hashes.
     pub fn leaf(&self, log_origin: &str) -> Vec<u8> {
-        let leaf = Json::object([
-            ("code", self.event_type().code().into()),
-            ("offset", self.offset.into()),
-            ("origin", self.origin(log_origin).into()),
-            ("payload", Json::object(self.leaf_fields())),
-            ("timestamp", self.time.into()),
-        ]);
-        let mut text = Vec::with_capacity(512);
-        leaf.write_canonical(&mut text);
-        text
+        let mut out = Vec::with_capacity(512);
+        out.extend_from_slice(br#"{"code":"#);
+        Json::from(self.event_type().code()).write_canonical(&mut out);
+        out.extend_from_slice(br#","offset":"#);
+        Json::from(self.offset).write_canonical(&mut out);
+        out.extend_from_slice(br#","origin":"#);
+        json::write_string(self.origin(log_origin), &mut out);
+        out.extend_from_slice(br#","payload":"#);
+        match self.step_event(log_origin, TraceLevel::PublicSafe) {
+            Some(step) => step.write_leaf_payload(&mut out),
+            None => Json::object(self.leaf_fields()).write_canonical(&mut out),
+        }
+        out.extend_from_slice(br#","timestamp":"#);
+        self.time.with_text(|text| json::write_string(text, &mut out));
+        out.push(b'}');
+        out
     }
 
     pub fn leaf_hash(&self, log_origin: &str) -> Digest {
@@ -51,18 +57,8 @@ impl Record {
                 ("query_hash", start.query_hash.into()),
                 ("trace_id", (&start.run.run_id).into()),
             ]),
-            Entry::Step(step) => {
-                fields.extend([
-                    ("step_hash", step.step_hash.into()),
-                    ("step_index", step.index.into()),
-                    ("step_type", step.step_type.as_str().into()),
-                    ("trace_id", (&step.run.run_id).into()),
-                    ("trace_level", step.level.into()),
-                ]);
-                fields.extend((!step.parents.is_empty()).then(|| ("parents", Json::array(&step.parents))));
-                fields.extend(step.target_step.map(|index| ("target_step_index", index.into())));
-                fields.extend(step.confidence.map(|confidence| ("confidence", confidence.into())));
-            }
+            // See `StepEvent`.
+            Entry::Step(_) => {}
             Entry::Complete { seal, confidence } => fields.extend(completed(seal, *confidence)),
             Entry::Challenge { by, parent, source } => {
                 fields.extend(sealed("challenge_id", by, source));

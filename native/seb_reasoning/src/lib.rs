@@ -34,6 +34,7 @@ pub mod keys;
 pub mod merkle;
 pub mod narration;
 pub mod standing;
+pub mod step_event;
 pub mod store;
 pub mod subscription;
 pub mod trace;

@@ -33,23 +33,27 @@ impl Timestamp {
         u64::try_from(self.0.saturating_sub(earlier.0) / 1000).unwrap_or(0)
     }
 
-    fn text(self) -> String {
+    /// Gives its text to `take`, with no allocation.
+    pub fn with_text<T>(self, take: impl FnOnce(&str) -> T) -> T {
         const PRINTER: DateTimePrinter = DateTimePrinter::new().precision(Some(6));
         let (earliest, latest) = (jiff::Timestamp::MIN, jiff::Timestamp::MAX);
         let time =
             jiff::Timestamp::from_microsecond(self.0).unwrap_or(if self.0 < 0 { earliest } else { latest });
-        PRINTER.timestamp_to_string(&time)
+        let mut text = jiff::fmt::StdIoWrite(std::io::Cursor::new([0; 32]));
+        // The earliest time takes 30 bytes.
+        let _ = PRINTER.print_timestamp(&time, &mut text);
+        take(str::from_utf8(&text.0.get_ref()[..text.0.position() as usize]).unwrap_or_default())
     }
 }
 
 impl fmt::Display for Timestamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.text())
+        self.with_text(|text| f.write_str(text))
     }
 }
 
 impl From<Timestamp> for Json<'_> {
     fn from(time: Timestamp) -> Self {
-        time.text().into()
+        time.with_text(str::to_owned).into()
     }
 }

@@ -1,7 +1,5 @@
 //! Traces: what is hashed into a trace id, and a trace as it is read back.
 
-use std::io::Write as _;
-
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
@@ -173,12 +171,13 @@ pub struct StepsHasher {
 impl StepsHasher {
     /// Adds the next step.
     pub fn push(&mut self, timestamp: Timestamp, step_hash: Digest) {
-        let (before, index) = (if self.count == 0 { '[' } else { ',' }, self.count);
-        // Writing to a hasher cannot fail.
-        let _ = write!(
-            self.state,
-            r#"{before}{{"index":{index},"step_hash":"{step_hash}","timestamp":"{timestamp}"}}"#
-        );
+        self.state.update(if self.count == 0 { r#"[{"index":"# } else { r#",{"index":"# });
+        self.state.update(itoa::Buffer::new().format(self.count));
+        self.state.update(r#","step_hash":""#);
+        self.state.update(const_hex::Buffer::<32>::new().format(&step_hash.0));
+        self.state.update(r#"","timestamp":""#);
+        timestamp.with_text(|text| self.state.update(text));
+        self.state.update(r#""}"#);
         self.count += 1;
     }
 

@@ -8,6 +8,7 @@ mod atoms;
 mod cluster;
 #[cfg_attr(not(feature = "net"), path = "without_http.rs")]
 mod http;
+mod events;
 mod lifecycle;
 mod options;
 mod reader;
@@ -25,6 +26,10 @@ use seb_reasoning::{Error, Store};
 use reader::Reader;
 use request::Answer;
 use sink::Address;
+
+/// A step is made on one thread and freed on another, which the system's allocator does slowly.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[rustler::nif]
 fn call<'a>(request: Term<'a>, reference: Term<'a>, waited_ms: u64) -> Term<'a> {

@@ -3,11 +3,12 @@
 use std::cell::RefCell;
 
 use rustler::{Encoder, Env, LocalPid, OwnedEnv, Term};
+use seb_reasoning::Closed;
+use seb_reasoning::step_event::Outbound;
 use seb_reasoning::store::Wake;
 use seb_reasoning::subscription::{Flow, Message, Sink};
-use seb_reasoning::{Closed, Event};
 
-use crate::{atoms, writer};
+use crate::{atoms, events, writer};
 
 /// A process, and the reference that tags what it is sent.
 #[derive(Clone)]
@@ -74,16 +75,14 @@ impl Subscriber {
             .send_to(&self.address.pid, |env, tag| (atoms::seb_reasoning(), tag, content(env)).encode(env))
     }
 
-    fn send_events(&mut self, events: Vec<Event>) -> bool {
-        let mut events = events.into_iter().map(Event::into_json);
-        let Some(batch) = self.batch else {
-            return events.all(|event| self.send(|env| writer::structure(env, &event)));
-        };
-        (0..events.len().div_ceil(batch)).all(|_| {
+    fn send_events(&mut self, events: Vec<Outbound>) -> bool {
+        let (mut events, batch) = (events.into_iter(), self.batch);
+        (0..events.len().div_ceil(batch.unwrap_or(1))).all(|_| {
             self.send(|env| {
-                let terms: Vec<_> =
-                    events.by_ref().take(batch).map(|event| writer::structure(env, &event)).collect();
-                terms.encode(env)
+                match (&events::terms(env, events.by_ref().take(batch.unwrap_or(1)).collect())[..], batch) {
+                    ([event], None) => *event,
+                    (terms, _) => terms.encode(env),
+                }
             })
         })
     }

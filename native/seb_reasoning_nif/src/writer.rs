@@ -25,14 +25,13 @@ pub fn value<'a>(env: Env<'a>, json: &Json) -> Term<'a> {
 
 /// One of the product's own structures: its keys and words are atoms, and users' values in it are not.
 pub fn structure<'a>(env: Env<'a>, json: &Json) -> Term<'a> {
-    let word = |text: &str| atoms::word(text).map_or_else(|| text.encode(env), |atom| atom.encode(env));
     match json {
         Json::Object(object) => map(env, object, |key, item| {
             let item = match (key, item) {
                 (
                     "type" | "kind" | "status" | "query_type" | "verdict" | "gate" | "severity",
                     Json::String(text),
-                ) => word(text),
+                ) => word(env, text),
                 (
                     "payload" | "parent" | "parents" | "signature" | "old_key" | "new_key" | "proof"
                     | "relations" | "nats" | "verdicts" | "anomalies" | "taint",
@@ -40,11 +39,16 @@ pub fn structure<'a>(env: Env<'a>, json: &Json) -> Term<'a> {
                 ) => structure(env, item),
                 _ => value(env, item),
             };
-            (word(key), item)
+            (word(env, key), item)
         }),
         Json::Array(items) => list(env, items, |item| structure(env, item)),
         _ => value(env, json),
     }
+}
+
+/// An atom if it is one of the product's own words, and else a binary.
+pub fn word<'a>(env: Env<'a>, text: &str) -> Term<'a> {
+    atoms::word(text).map_or_else(|| text.encode(env), |atom| atom.encode(env))
 }
 
 pub fn binary<'a>(env: Env<'a>, bytes: &[u8]) -> Term<'a> {
@@ -76,6 +80,10 @@ fn list<'a>(env: Env<'a>, items: &[Json], write: impl Fn(&Json) -> Term<'a>) -> 
 fn map<'a>(env: Env<'a>, object: &Object, write: impl Fn(&str, &Json) -> (Term<'a>, Term<'a>)) -> Term<'a> {
     let (keys, values): (Vec<_>, Vec<_>) =
         object.members().iter().map(|(key, item)| write(key, item)).unzip();
+    map_of(env, &keys, &values)
+}
+
+pub fn map_of<'a>(env: Env<'a>, keys: &[Term<'a>], values: &[Term<'a>]) -> Term<'a> {
     // It fails only on a repeated key, which an object cannot have.
-    Term::map_from_term_arrays(env, &keys, &values).unwrap_or_else(|_| Term::map_new(env))
+    Term::map_from_term_arrays(env, keys, values).unwrap_or_else(|_| Term::map_new(env))
 }

@@ -10,6 +10,7 @@ use std::cmp::Ordering;
 pub use parse::Document;
 pub(crate) use parse::fault;
 pub use tagged::Meaning;
+pub(crate) use write::write_string;
 
 use crate::error::Quoted;
 
@@ -51,12 +52,12 @@ impl<'a> Object<'a> {
 
     /// The value under `key`.
     pub fn get(&self, key: &str) -> Option<&Json<'a>> {
-        self.position(key).ok().map(|at| &self.0[at].1)
+        self.find(key).map(|at| &self.0[at].1)
     }
 
     /// The value under `key`, to change.
     pub fn get_mut(&mut self, key: &str) -> Option<&mut Json<'a>> {
-        self.position(key).ok().map(|at| &mut self.0[at].1)
+        self.find(key).map(|at| &mut self.0[at].1)
     }
 
     /// Sets `key`, replacing any value it has.
@@ -69,7 +70,7 @@ impl<'a> Object<'a> {
 
     /// Takes out the value under `key`.
     pub fn remove(&mut self, key: &str) -> Option<Json<'a>> {
-        self.position(key).ok().map(|at| self.0.remove(at).1)
+        self.find(key).map(|at| self.0.remove(at).1)
     }
 
     /// Makes an object of fields whose names the caller knows to differ.
@@ -77,6 +78,16 @@ impl<'a> Object<'a> {
         let mut members: Vec<Member> = fields.into_iter().map(|(key, value)| (key.into(), value)).collect();
         members.sort_unstable_by(|a, b| utf16_order(&a.0, &b.0));
         Self(members)
+    }
+
+    /// Like [`position`](Self::position), but quicker in the small objects that most are.
+    #[inline]
+    fn find(&self, key: &str) -> Option<usize> {
+        if self.0.len() <= 16 {
+            self.0.iter().position(|member| member.0 == key)
+        } else {
+            self.position(key).ok()
+        }
     }
 
     fn position(&self, key: &str) -> Result<usize, usize> {

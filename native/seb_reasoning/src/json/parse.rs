@@ -3,6 +3,7 @@
 
 use std::borrow::Cow;
 
+use super::write::plain_bytes;
 use super::{Json, Object};
 use crate::error::{Path, Segment};
 use crate::file::FileError;
@@ -152,7 +153,23 @@ impl<'a> Parser<'a> {
 
     fn string(&mut self) -> Result<Cow<'a, str>> {
         let (start, bytes) = (self.at, self.text.as_bytes());
-        let (mut end, mut plain) = (start + 1, true);
+        let mut end = start + 1;
+        while let Some(word) = bytes.get(end..).and_then(<[u8]>::first_chunk) {
+            let plain = plain_bytes(u64::from_le_bytes(*word));
+            end += plain;
+            if word.get(plain) == Some(&b'"') {
+                self.at = end + 1;
+                return Ok(self.text[start + 1..end].into());
+            } else if plain < 8 {
+                break;
+            }
+        }
+        self.string_slowly(end)
+    }
+
+    /// For one that has more than plain characters from `end` on, or ends the text.
+    fn string_slowly(&mut self, mut end: usize) -> Result<Cow<'a, str>> {
+        let (start, bytes, mut plain) = (self.at, self.text.as_bytes(), true);
         loop {
             let found = bytes.get(end..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest));
             end += found.ok_or_else(|| self.fault_at(start, "the string is never closed"))?;

@@ -26,7 +26,7 @@ pub enum Meaning<'j, 'a> {
 impl<'a> Json<'a> {
     /// Stores bytes: as a string if they are UTF-8, else as `{"$bytes": base64}`.
     pub fn bytes(bytes: &'a [u8]) -> Self {
-        str::from_utf8(bytes)
+        simdutf8::basic::from_utf8(bytes)
             .map_or_else(|_| Self::object([("$bytes", BASE64.encode(bytes).into())]), Self::from)
     }
 

@@ -27,6 +27,9 @@ impl Json<'_> {
         match self {
             Self::Bool(true) => out.extend_from_slice(b"true"),
             Self::Bool(false) => out.extend_from_slice(b"false"),
+            Self::Number(number) if f64::from(*number as u32) == *number => {
+                out.extend_from_slice(itoa::Buffer::new().format(*number as u32).as_bytes());
+            }
             Self::Number(number) if number.is_finite() => {
                 out.extend_from_slice(ryu_js::Buffer::new().format_finite(*number).as_bytes());
             }
@@ -88,7 +91,45 @@ fn write_list<T>(brackets: [u8; 2], items: &[T], out: &mut Vec<u8>, write: impl 
     out.push(brackets[1]);
 }
 
-fn write_string(text: &str, out: &mut Vec<u8>) {
-    // serde_json escapes exactly what RFC 8785 does, and writing to a Vec cannot fail.
-    let _ = serde_json::to_writer(out, text);
+/// Writes a string as RFC 8785 does. Most of a step is strings, so it looks at eight bytes at a time.
+pub(crate) fn write_string(text: &str, out: &mut Vec<u8>) {
+    let mut rest = text.as_bytes();
+    out.reserve(rest.len() + 2);
+    out.push(b'"');
+    while let Some(word) = rest.first_chunk::<8>() {
+        let plain = plain_bytes(u64::from_le_bytes(*word));
+        out.extend_from_slice(word);
+        if plain == 8 {
+            rest = &rest[8..];
+        } else {
+            out.truncate(out.len() - 8 + plain);
+            write_byte(word[plain], out);
+            rest = &rest[plain + 1..];
+        }
+    }
+    rest.iter().for_each(|&byte| write_byte(byte, out));
+    out.push(b'"');
+}
+
+/// How many of a word's bytes come before its first quote, backslash or control character.
+pub(super) fn plain_bytes(word: u64) -> usize {
+    const EACH: u64 = u64::MAX / 255;
+    let below = |word: u64, bound: u8| word.wrapping_sub(EACH * u64::from(bound)) & !word;
+    let equal = |byte: u8| below(word ^ (EACH * u64::from(byte)), 1);
+    (((below(word, b' ') | equal(b'"') | equal(b'\\')) & (EACH * 0x80)).trailing_zeros() / 8) as usize
+}
+
+#[inline]
+fn write_byte(byte: u8, out: &mut Vec<u8>) {
+    let letter = match byte {
+        b'"' | b'\\' => byte,
+        b' '.. => return out.push(byte),
+        b'\n' => b'n',
+        b'\r' => b'r',
+        b'\t' => b't',
+        0x08 => b'b',
+        0x0C => b'f',
+        _ => return out.extend_from_slice(format!("\\u{byte:04x}").as_bytes()),
+    };
+    out.extend_from_slice(&[b'\\', letter]);
 }

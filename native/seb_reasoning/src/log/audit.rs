@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::block::Unpacker;
 use super::frame::{self, Header, Parts};
 use super::recover::{Tail, list_born};
 use super::scan::Scan;
@@ -36,10 +37,13 @@ pub(crate) fn audit(dir: &Path, mut from: u64, mut visit: impl FnMut(Finding)) -
             Some(_) => read_full(&file, base)?,
             None => Tail::read(&file, base, synced).map(|tail| (tail.bytes, tail.scan))?,
         };
+        let blocks = Unpacker::default();
         for (offset, pair) in (base..).zip(scan.bounds.windows(2)).skip((from - base) as usize) {
             let decode = |parts| {
-                frame::decode_record(offset, &bytes[pair[0] as usize..], parts)
-                    .map_err(|fault| corrupt(&file, offset, fault))
+                frame::decode_record(offset, &bytes[pair[0] as usize..], parts, |place| {
+                    blocks.text(&file, place)
+                })
+                .map_err(|fault| corrupt(&file, offset, fault))
             };
             visit(match decode(Parts::All) {
                 Ok(record) => Finding::Record(record, &file.path, None),

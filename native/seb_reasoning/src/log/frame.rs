@@ -1,16 +1,18 @@
 //! The bytes of a segment file. Integers are little-endian, checksums CRC-32.
 //!
 //! ```text
-//! segment  header (mark | record)* table?
+//! segment  header block* (mark | record)* table?
 //! header   "SEBRLOG\n" version:4 base:8 nonce:8 crc:4
 //! mark     'M' nonce:8 offset:8 crc:4          all before it was synced before it was written
 //! record   tag:1 leaf_len:4 symbols_len:4 body_len:4 crc:4 leaf symbols body
 //!          tag 'R' ends a group and 'r' does not; crc is over offset:8 and all but itself and body
 //! body     codec:1 salt:16 json crc:4          or nothing; crc is over offset:8 and the rest
+//!          codec 1 has, in place of json, block_position:4 start:4 len:4
+//! block    'Z' packed_len:4 len:4 zstd crc:4        the texts of some bodies, in a segment that is packed
 //! table    'P' position:4 * (records + 1) crc:4     ends a segment that is full
 //! ```
 
-use crate::hash::Hex;
+use crate::hash::{Hex, Salt};
 use crate::record::{Entry, Record};
 use crate::{Body, Error, FORMAT_VERSION, Result, Timestamp};
 
@@ -19,10 +21,11 @@ pub const HEADER_LEN: usize = 32;
 pub const MARK_LEN: usize = 21;
 const HEAD_LEN: usize = 17;
 const PLAIN_CODEC: u8 = 0;
+const PACKED_CODEC: u8 = 1;
 
 /// Why bytes are not what they should be.
 pub type Fault = &'static str;
-const CUT_SHORT: Fault = "it is cut short";
+pub const CUT_SHORT: Fault = "it is cut short";
 
 /// Whether to read a record's body.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -30,14 +33,6 @@ pub(crate) enum Parts {
     /// The leaf and the symbols.
     Front,
     All,
-}
-
-/// What to take out of a record.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Strip {
-    Nothing,
-    Body,
-    BodyAndSymbols,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -129,44 +124,82 @@ impl Head {
     }
 }
 
+/// A body's text, as a record holds it.
+#[derive(Debug, Clone, Copy)]
+pub enum Text<'a> {
+    Plain(&'a [u8]),
+    /// Where its block is in the segment, and its start and length there once that is unpacked.
+    Packed([u32; 3]),
+}
+
+/// A record in its parts, as bytes.
+pub struct Frame<'a> {
+    pub ends_group: bool,
+    pub leaf: &'a [u8],
+    pub symbols: &'a [u8],
+    pub body: Option<(Salt, Text<'a>)>,
+}
+
+impl<'a> Frame<'a> {
+    pub fn decode(offset: u64, bytes: &'a [u8], parts: Parts) -> Result<Self, Fault> {
+        let head = Head::check(offset, bytes)?;
+        let (leaf, symbols) = bytes[HEAD_LEN..head.len(Parts::Front)].split_at(head.leaf_len);
+        let body = if parts == Parts::All { head.body(offset, bytes)? } else { &[] };
+        let body = body.split_first().map(|(&codec, rest)| {
+            match (codec, rest.split_first_chunk().ok_or(CUT_SHORT)?) {
+                (PLAIN_CODEC, (salt, json)) => Ok((Hex(*salt), Text::Plain(json))),
+                (PACKED_CODEC, (salt, place)) => {
+                    Ok((Hex(*salt), Text::Packed([0, 4, 8].map(|at| le_u32(place, at)))))
+                }
+                _ => Err("its body has a codec that this release does not know"),
+            }
+        });
+        Ok(Self { ends_group: head.ends_group, leaf, symbols, body: body.transpose()? })
+    }
+
+    pub fn encode(&self, offset: u64, out: &mut Vec<u8>) -> Result<()> {
+        let start = out.len();
+        out.extend_from_slice(&[0; HEAD_LEN]);
+        out.extend_from_slice(self.leaf);
+        out.extend_from_slice(self.symbols);
+        finish_record(offset, self.ends_group, start, self.leaf.len(), self.body, out)
+    }
+}
+
 pub fn encode_record(record: &Record, out: &mut Vec<u8>) -> Result<()> {
     let start = out.len();
     out.extend_from_slice(&[0; HEAD_LEN]);
     postcard::to_io(&(record.time, &record.entry), &mut *out).map_err(Error::internal)?;
-    let leaf_end = out.len();
+    let leaf_len = out.len() - start - HEAD_LEN;
     if !record.symbols.is_empty() {
         postcard::to_io(&record.symbols, &mut *out).map_err(Error::internal)?;
     }
-    let front_end = out.len();
-    if let Some(body) = &record.body {
-        out.push(PLAIN_CODEC);
-        out.extend_from_slice(&body.salt().0);
-        out.extend_from_slice(body.json().as_bytes());
-        let crc = checksum(record.offset, &[&out[front_end..]]);
-        out.extend_from_slice(&crc.to_le_bytes());
-    }
-    let lengths = [leaf_end - start - HEAD_LEN, front_end - leaf_end, out.len() - front_end];
-    fill_head(&mut out[start..front_end], record.offset, record.ends_group, lengths)
+    let body = record.body.as_ref().map(|body| (body.salt(), Text::Plain(body.json().as_bytes())));
+    finish_record(record.offset, record.ends_group, start, leaf_len, body, out)
 }
 
-/// Copies the record that `bytes` begin with, less what is stripped. Returns whether that was anything.
-pub fn copy_record(offset: u64, bytes: &[u8], strip: Strip, out: &mut Vec<u8>) -> Result<bool> {
-    let (start, head) = (out.len(), Head::check(offset, bytes));
-    match (head, strip) {
-        (Ok(head), Strip::Body | Strip::BodyAndSymbols) => {
-            let symbols_len = if strip == Strip::Body { head.symbols_len } else { 0 };
-            out.extend_from_slice(&bytes[..HEAD_LEN + head.leaf_len + symbols_len]);
-            fill_head(&mut out[start..], offset, head.ends_group, [head.leaf_len, symbols_len, 0])?;
-            Ok(head.symbols_len + head.body_len > symbols_len)
+/// Adds the body to a record whose front is written from `start` on, and fills in its head.
+fn finish_record(
+    offset: u64,
+    ends_group: bool,
+    start: usize,
+    leaf_len: usize,
+    body: Option<(Salt, Text)>,
+    out: &mut Vec<u8>,
+) -> Result<()> {
+    let front_end = out.len();
+    if let Some((salt, text)) = body {
+        out.push(if matches!(text, Text::Plain(_)) { PLAIN_CODEC } else { PACKED_CODEC });
+        out.extend_from_slice(&salt.0);
+        match text {
+            Text::Plain(json) => out.extend_from_slice(json),
+            Text::Packed(place) => out.extend_from_slice(place.map(u32::to_le_bytes).as_flattened()),
         }
-        // Damage is kept as it is, for a check to find.
-        _ => {
-            out.extend_from_slice(
-                head.ok().and_then(|head| bytes.get(..head.len(Parts::All))).unwrap_or(bytes),
-            );
-            Ok(false)
-        }
+        let crc = checksum(offset, &[&out[front_end..]]);
+        out.extend_from_slice(&crc.to_le_bytes());
     }
+    let lengths = [leaf_len, front_end - start - HEAD_LEN - leaf_len, out.len() - front_end];
+    fill_head(&mut out[start..front_end], offset, ends_group, lengths)
 }
 
 fn fill_head(front: &mut [u8], offset: u64, ends_group: bool, lengths: [usize; 3]) -> Result<()> {
@@ -179,25 +212,26 @@ fn fill_head(front: &mut [u8], offset: u64, ends_group: bool, lengths: [usize; 3
     Ok(())
 }
 
-pub fn decode_record(offset: u64, bytes: &[u8], parts: Parts) -> Result<Record, Fault> {
+/// `unpack` gives the text at a place in a block.
+pub fn decode_record(
+    offset: u64,
+    bytes: &[u8],
+    parts: Parts,
+    unpack: impl FnOnce([u32; 3]) -> Result<Vec<u8>, Fault>,
+) -> Result<Record, Fault> {
     const UNKNOWN: Fault = "it is of a kind that this release does not know";
-    let head = Head::check(offset, bytes)?;
-    let (leaf, symbols) = bytes[HEAD_LEN..head.len(Parts::Front)].split_at(head.leaf_len);
+    let Frame { ends_group, leaf, symbols, body } = Frame::decode(offset, bytes, parts)?;
     let (time, entry): (Timestamp, Entry) = postcard::from_bytes(leaf).map_err(|_| UNKNOWN)?;
     let symbols =
         if symbols.is_empty() { Vec::new() } else { postcard::from_bytes(symbols).map_err(|_| UNKNOWN)? };
-    let body = match if parts == Parts::All { head.body(offset, bytes)? } else { &[] } {
-        [] => None,
-        [PLAIN_CODEC, rest @ ..] => {
-            let (salt, json) = rest.split_first_chunk().ok_or(CUT_SHORT)?;
-            Some(Body::salted(
-                Hex(*salt),
-                str::from_utf8(json).map_err(|_| "its body is not UTF-8")?.to_owned(),
-            ))
-        }
-        _ => return Err("its body has a codec that this release does not know"),
-    };
-    Ok(Record { offset, time, entry, symbols, body, ends_group: head.ends_group })
+    let body = body.map(|(salt, text)| {
+        let json = match text {
+            Text::Plain(json) => json.to_vec(),
+            Text::Packed(place) => unpack(place)?,
+        };
+        String::from_utf8(json).map(|json| Body::salted(salt, json)).map_err(|_| "its body is not UTF-8")
+    });
+    Ok(Record { offset, time, entry, symbols, body: body.transpose()?, ends_group })
 }
 
 /// `bounds` are where each record starts, then where the last ends.
@@ -233,7 +267,7 @@ fn checksum(offset: u64, parts: &[&[u8]]) -> u32 {
     hasher.finalize()
 }
 
-fn le_u32(bytes: &[u8], at: usize) -> u32 {
+pub fn le_u32(bytes: &[u8], at: usize) -> u32 {
     bytes.get(at..).and_then(<[u8]>::first_chunk).map_or(0, |field| u32::from_le_bytes(*field))
 }
 

@@ -2,6 +2,7 @@
 
 mod append;
 mod audit;
+mod block;
 mod follow;
 mod frame;
 mod recover;
@@ -20,7 +21,8 @@ use parking_lot::Mutex;
 
 pub(crate) use append::Appender;
 pub(crate) use audit::{Finding, audit};
-pub(crate) use frame::{Parts, Strip};
+pub(crate) use frame::Parts;
+pub(crate) use rewrite::Strip;
 use segment::Segment;
 
 use crate::disk::Disk;
@@ -66,8 +68,10 @@ impl Log {
         self.durable.store(self.active().next_offset(), Ordering::SeqCst);
     }
 
-    pub fn segment_count(&self) -> usize {
-        self.segments.lock().bases.len()
+    /// How many segments begin at `offset` or later.
+    pub fn segments_from(&self, offset: u64) -> usize {
+        let bases = &self.segments.lock().bases;
+        bases.len() - bases.partition_point(|&base| base < offset)
     }
 
     pub fn read(&self, offset: u64, parts: Parts) -> Result<Record> {

@@ -1,5 +1,6 @@
 //! Walking a segment's bytes to find its records.
 
+use super::block;
 use super::frame::{Fault, HEADER_LEN, Head, Header, MARK_LEN, Parts};
 
 /// What a segment holds, up to the first thing that is not a record or a mark.
@@ -16,13 +17,15 @@ pub struct Scan {
 impl Scan {
     /// `synced_len` bytes are known to have been synced. Past them, a bad body ends the walk.
     pub fn of(segment: &[u8], header: Header, synced_len: usize) -> Self {
-        Self::of_part(
-            segment.get(HEADER_LEN..).unwrap_or_default(),
-            HEADER_LEN,
-            header.base,
-            header,
-            synced_len,
-        )
+        let mut start = HEADER_LEN;
+        while let Some((len, _)) = segment
+            .get(start..)
+            .and_then(block::lengths)
+            .filter(|(len, _)| start + len <= segment.len().min(u32::MAX as usize))
+        {
+            start += len;
+        }
+        Self::of_part(segment.get(start..).unwrap_or_default(), start, header.base, header, synced_len)
     }
 
     /// Likewise for the part of a segment that begins at the position `start`, with `first_offset`.

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use parking_lot::RwLock;
 
+use super::block::Unpacker;
 use super::frame::{self, Fault, HEADER_LEN, Head, Header, Parts};
 use super::scan::Scan;
 use crate::disk::DiskFile;
@@ -41,11 +42,18 @@ pub struct Segment {
     pub bounds: RwLock<Vec<u32>>,
     /// Why the records after those cannot be found.
     beyond: Fault,
+    pub blocks: Unpacker,
 }
 
 impl Segment {
     pub fn new(header: Header, file: DiskFile, bounds: Vec<u32>) -> Self {
-        Self { header, file, bounds: RwLock::new(bounds), beyond: "it is missing from the log" }
+        Self {
+            header,
+            file,
+            bounds: RwLock::new(bounds),
+            beyond: "it is missing from the log",
+            blocks: Unpacker::default(),
+        }
     }
 
     /// Opens a segment that is followed by another, and so should hold `records`.
@@ -90,16 +98,24 @@ impl Segment {
             wanted = head.map_or(FRONT_GUESS, |head| head.len(Parts::Front)).min(span);
         }
         let bytes = self.file.read(start.into(), wanted)?;
-        let mut records = Vec::with_capacity(bounds.len() - 1);
+        let (mut records, mut weight) = (Vec::with_capacity(bounds.len() - 1), 0);
         for (offset, position) in (from..).zip(&bounds[..bounds.len() - 1]) {
             match frame::decode_record(
                 offset,
                 bytes.get((position - start) as usize..).unwrap_or_default(),
                 parts,
+                |place| self.blocks.text(&self.file, place),
             ) {
-                Ok(record) => records.push(record),
+                Ok(record) => {
+                    weight += record.body.as_ref().map_or(0, |body| body.json().len());
+                    records.push(record);
+                }
                 Err(fault) if records.is_empty() => return Err(corrupt(&self.file, offset, fault)),
                 Err(_) => break,
+            }
+            // Packed bodies take more than their records' span.
+            if weight > max_bytes {
+                break;
             }
         }
         Ok(records)

@@ -1,14 +1,15 @@
-//! The thread for slow work on files, one job at a time: erasure, changes of key and retention.
+//! The thread for slow work on files, one job at a time: erasure, changes of key, retention and packing.
 
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use parking_lot::RwLock;
 
-use super::Shared;
+use super::packing::Packer;
 use super::retention::Expirer;
 use super::threads::without_panic;
 use super::waiters::Wake;
+use super::{Ack, Shared};
 use crate::{Error, Result};
 
 const TICK: Duration = Duration::from_millis(250);
@@ -45,14 +46,21 @@ impl Keeper {
 }
 
 pub(super) fn run(shared: &Shared, jobs: &Receiver<Job>) -> Result<()> {
-    let (mut expirer, mut has_more) = (Expirer::default(), false);
+    let (mut expirer, mut packer, mut has_more) = (Expirer::default(), Packer::default(), false);
     loop {
         match jobs.recv_timeout(if has_more { Duration::ZERO } else { TICK }) {
             Ok(Job { work, wake }) => wake(attempt(shared, || work(shared))),
-            Err(RecvTimeoutError::Disconnected) => return Ok(()),
+            Err(RecvTimeoutError::Disconnected) => {
+                // A failure here has failed the store, which says so on closing.
+                let _ = attempt(shared, || {
+                    shared.call(Ack::Synced, |view| view.rely_on_all()).and_then(|()| packer.finish(shared))
+                });
+                return Ok(());
+            }
             // What damage or a full queue keeps from being done is left, or tried again later.
             Err(RecvTimeoutError::Timeout) => {
                 has_more = attempt(shared, || expirer.step(shared)).unwrap_or(false)
+                    || attempt(shared, || packer.step(shared)).unwrap_or(false)
             }
         }
     }

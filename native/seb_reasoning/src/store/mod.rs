@@ -22,6 +22,7 @@ mod open_set;
 mod open_trace;
 mod opening;
 mod overview;
+mod packing;
 mod proving;
 mod reading;
 mod recording;
@@ -138,12 +139,7 @@ impl Store {
 
     /// Returns once everything emitted before the call is on disk.
     pub fn sync(&self) -> Result<()> {
-        self.call(Ack::Synced, |view| {
-            let next_offset =
-                view.ledger(|ledger| ledger.refusal.clone().map_or(Ok(ledger.next_offset), Err))??;
-            view.needs.set(next_offset);
-            Ok(())
-        })
+        self.call(Ack::Synced, |view| view.rely_on_all())
     }
 
     /// Has the open traces that were started with this owner sealed as abandoned.
@@ -191,7 +187,7 @@ impl Store {
     /// Counters for monitoring, as an object.
     pub fn stats(&self) -> Json<'static> {
         let shared = &self.shared;
-        let (segments, synced) = (shared.log.segment_count(), shared.log.durable());
+        let (segments, synced) = (shared.log.segments_from(0), shared.log.durable());
         let more: Vec<_> =
             shared.more_stats.lock().iter().map(|(name, counters)| (*name, counters(self))).collect();
         let ledger = shared.ledger.lock();

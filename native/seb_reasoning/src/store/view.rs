@@ -49,6 +49,12 @@ impl View<'_> {
         self.needs.set(self.needs.get().max(events));
     }
 
+    /// Says that the result rests on all that is queued. It fails if that will never be synced.
+    pub fn rely_on_all(&self) -> Result<()> {
+        self.ledger(|ledger| ledger.refusal.clone().map_or(Ok(ledger.next_offset), Err))?
+            .map(|events| self.rely_on_first(events))
+    }
+
     pub fn allow_disk(&self) -> Result<()> {
         if self.effort == Effort::Quick { Err(Error::Retry(Retry::OnDisk)) } else { Ok(()) }
     }

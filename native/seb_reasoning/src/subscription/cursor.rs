@@ -3,10 +3,11 @@
 use super::guests::Guests;
 use super::{Closed, Flow, Message, Mode, Scope, Sink, SubscribeOptions};
 use crate::Result;
-use crate::event::{Event, EventType, Partition};
+use crate::event::{EventType, Partition};
 use crate::log::{Log, Parts};
 use crate::record::Record;
 use crate::step::TraceLevel;
+use crate::step_event::Outbound;
 use crate::trace::ParentKind;
 
 const WINDOW_BYTES: usize = 8 << 20;
@@ -160,6 +161,7 @@ impl Cursor {
         while self.has_credit()
             && let Some((event, _)) = guests.events.pop_front()
         {
+            let event = Outbound::Built(event);
             self.spend(&event);
             events.push(event);
         }
@@ -172,7 +174,7 @@ impl Cursor {
         progress
     }
 
-    fn send(&mut self, events: Vec<Event>) -> Progress {
+    fn send(&mut self, events: Vec<Outbound>) -> Progress {
         match events.is_empty() {
             true => Progress::Onward,
             false if !self.sink.deliver(Message::Events(events)) => Progress::Ended,
@@ -188,10 +190,10 @@ impl Cursor {
         self.credit > 0 && self.byte_credit > 0
     }
 
-    fn spend(&mut self, event: &Event) {
+    fn spend(&mut self, event: &Outbound) {
         self.credit -= 1;
         if let Flow::Window(_) = self.options.flow {
-            self.byte_credit = self.byte_credit.saturating_sub(event.payload.least_len());
+            self.byte_credit = self.byte_credit.saturating_sub(event.weight());
         }
     }
 
@@ -208,13 +210,16 @@ impl Cursor {
             && run_id.as_deref().is_none_or(|wanted| record.run().is_some_and(|(run_id, _)| run_id == wanted))
     }
 
-    fn render<'r>(&self, record: &'r Record, log: &Log, origin: &'r str) -> Result<Event<'r>> {
+    fn render<'r>(&self, record: &'r Record, log: &Log, origin: &'r str) -> Result<Outbound<'r>> {
         if let Some(summary) = (self.options.mode == Mode::Summary).then(|| record.summary(origin)).flatten()
         {
-            return Ok(summary);
+            return Ok(Outbound::Built(summary));
         }
         let limit = self.options.max_trace_level.unwrap_or(TraceLevel::Restricted);
-        record.event(origin, limit, |offset| log.read(offset, Parts::All))
+        match record.step_event(origin, limit) {
+            Some(step) => Ok(Outbound::Step(step)),
+            None => record.event(origin, limit, |offset| log.read(offset, Parts::All)).map(Outbound::Built),
+        }
     }
 }
 

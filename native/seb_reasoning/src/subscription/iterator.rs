@@ -35,7 +35,7 @@ impl Sink for Channel {
         let send = |item| self.0.send(item).is_ok();
         match message {
             Message::Events(events) => {
-                events.into_iter().all(|event| send(Some(Delivery::Event(event.into_owned()))))
+                events.into_iter().all(|event| send(Some(Delivery::Event(event.into_event().into_owned()))))
             }
             Message::CaughtUp => send(Some(Delivery::CaughtUp)),
             Message::Passive => send(None),

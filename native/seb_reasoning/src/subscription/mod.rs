@@ -12,8 +12,9 @@ pub(crate) use dispatcher::Inbox;
 pub use dispatcher::{Dispatcher, SubscriptionId};
 pub use iterator::{Delivery, Subscription};
 
-use crate::event::{Event, EventType};
+use crate::event::EventType;
 use crate::step::{StepType, TraceLevel};
+use crate::step_event::Outbound;
 use crate::word::words;
 use crate::{Error, Result};
 
@@ -95,7 +96,7 @@ impl SubscribeOptions {
 #[derive(Debug)]
 pub enum Message<'a> {
     /// The next matching events, in order.
-    Events(Vec<Event<'a>>),
+    Events(Vec<Outbound<'a>>),
     /// The history asked for with `from` is done, and live events follow.
     CaughtUp,
     /// The window or the credit is used up.
