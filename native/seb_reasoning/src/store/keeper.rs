@@ -1,6 +1,6 @@
 //! The thread for slow work on files, one job at a time: erasure, changes of key, retention and packing.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use parking_lot::RwLock;
@@ -46,24 +46,26 @@ impl Keeper {
 }
 
 pub(super) fn run(shared: &Shared, jobs: &Receiver<Job>) -> Result<()> {
-    let (mut expirer, mut packer, mut has_more) = (Expirer::default(), Packer::default(), false);
+    let (mut expirer, mut packer, mut due) = (Expirer::default(), Packer::default(), Instant::now() + TICK);
     loop {
-        match jobs.recv_timeout(if has_more { Duration::ZERO } else { TICK }) {
+        match jobs.recv_deadline(due) {
             Ok(Job { work, wake }) => wake(attempt(shared, || work(shared))),
-            Err(RecvTimeoutError::Disconnected) => {
-                // A failure here has failed the store, which says so on closing.
-                let _ = attempt(shared, || {
-                    shared.call(Ack::Synced, |view| view.rely_on_all()).and_then(|()| packer.finish(shared))
-                });
-                return Ok(());
-            }
+            Err(RecvTimeoutError::Disconnected) => break,
+            Err(RecvTimeoutError::Timeout) => {}
+        }
+        // Also after a job, so that a stream of them cannot hold these off.
+        if Instant::now() >= due {
             // What damage or a full queue keeps from being done is left, or tried again later.
-            Err(RecvTimeoutError::Timeout) => {
-                has_more = attempt(shared, || expirer.step(shared)).unwrap_or(false)
-                    || attempt(shared, || packer.step(shared)).unwrap_or(false)
-            }
+            let has_more = attempt(shared, || expirer.step(shared)).unwrap_or(false)
+                || attempt(shared, || packer.step(shared)).unwrap_or(false);
+            due = Instant::now() + if has_more { Duration::ZERO } else { TICK };
         }
     }
+    // A failure here has failed the store, which says so on closing.
+    let _ = attempt(shared, || {
+        shared.call(Ack::Synced, |view| view.rely_on_all()).and_then(|()| packer.finish(shared))
+    });
+    Ok(())
 }
 
 fn attempt<T>(shared: &Shared, work: impl FnOnce() -> Result<T>) -> Result<T> {

@@ -27,6 +27,7 @@ mod reasoning_events;
 mod recovery;
 mod released_formats;
 mod renderings;
+mod retention;
 mod sexpr;
 mod stacked_diamonds;
 mod standalone_traces;

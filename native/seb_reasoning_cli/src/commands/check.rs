@@ -48,6 +48,9 @@ impl Check {
             safe(origin)
         )];
         lines.extend(problems.iter().map(|problem| format!("{BAD}problem:{BAD:#} {}", safe(problem))));
+        if report.expired_below > 0 {
+            lines.push(format!("bodies before event {} have expired", report.expired_below));
+        }
         lines.extend(report.keys.iter().map(|key| format!("key {key}")));
         if report.trusted {
             lines.push("a trusted key is in the log's chain of keys".to_owned());

@@ -14,6 +14,22 @@ fn assert_check(desk: &Desk, options: &[&str], code: i32, words: &[&str]) {
 }
 
 #[test]
+fn a_check_says_when_bodies_have_expired() {
+    let desk = Desk::new();
+    let run_id = desk.store().record_trace(&StartOptions::default(), "test", &[thought("old")]).unwrap();
+    assert!(!desk.ok(&["check"]).contains("expired"));
+    let mut config = Config::new(desk.path("data"));
+    config.retention.max_bytes = Some(0);
+    let store = Store::open(config).unwrap();
+    let has_expired = (0..6000).any(|_| {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+        store.get_trace(&run_id.to_string()).unwrap().steps[0].body.is_none()
+    });
+    assert!(has_expired);
+    assert_check(&desk, &[], 0, &["sound", "bodies before event 3 have expired"]);
+}
+
+#[test]
 fn a_log_cut_by_two_records_is_truncated_and_then_rewritten() {
     let desk = Desk::new();
     let store = desk.store();
