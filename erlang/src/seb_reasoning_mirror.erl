@@ -20,7 +20,8 @@
                      step_types => [seb_reasoning:text()] | all,
                      max_critiques => pos_integer() | infinity,
                      timeout => timeout(),
-                     history => non_neg_integer()
+                     history => non_neg_integer(),
+                     scope => local | cluster
                     }.
 -type status() :: #{
                     state := watching | spent,
@@ -29,13 +30,13 @@
                     failures := non_neg_integer()
                    }.
 
-%% `saved' is the account as the log has it. `judging' is the critic's monitor and the step's event.
+%% `saved' is the account as the log has it. `judging' is the critic's monitor, the step's event and its place.
 -record(mirror, {
           options :: seb_reasoning_mirror_options:checked(),
           budget :: seb_reasoning_mirror_budget:state() | undefined,
           saved :: binary() | undefined,
           subscription :: reference() | undefined,
-          judging :: {reference(), seb_reasoning:event()} | undefined
+          judging :: {reference(), seb_reasoning:event(), seb_reasoning_mirror_budget:place()} | undefined
          }).
 
 
@@ -131,7 +132,7 @@ format_status(#{state := #mirror{options = Options, budget = Budget}} = Status) 
 
 handle({seb_reasoning, Ref, #{} = Event}, #mirror{subscription = Ref} = Mirror) ->
     judge(Event, Mirror);
-handle({'DOWN', Monitor, process, _, Exit}, #mirror{judging = {Monitor, _}} = Mirror) ->
+handle({'DOWN', Monitor, process, _, Exit}, #mirror{judging = {Monitor, _, _}} = Mirror) ->
     (judged(seb_reasoning_mirror_judge:answer(Exit), Mirror))#mirror{judging = undefined};
 handle({seb_reasoning, Ref, {closed, Reason}}, #mirror{subscription = Ref}) ->
     throw({refused, Reason});
@@ -143,30 +144,31 @@ handle(_Other, Mirror) ->
 
 resume(#mirror{options = #{budget := Tokens} = Options} = Mirror) ->
     {ok, Json} = must(on_disk({state, state_name(Options)})),
+    Now = must(seb_reasoning_mirror_source:present(Options)),
     {Saved, {Budget, Effects}} =
         case Json of
-            null -> {undefined, seb_reasoning_mirror_budget:new(Tokens, maps:get(next_offset, must(seb_reasoning:stats())))};
-            _ -> {Json, seb_reasoning_mirror_budget:resume(Tokens, account(Json))}
+            null -> {undefined, seb_reasoning_mirror_budget:new(Tokens, Now)};
+            _ -> {Json, seb_reasoning_mirror_budget:resume(Tokens, account(Json), Now)}
         end,
-    {ok, Ref} = must(seb_reasoning_mirror_source:subscribe(Options, seb_reasoning_mirror_budget:next_offset(Budget))),
+    {ok, Ref} = must(seb_reasoning_mirror_source:subscribe(Options, seb_reasoning_mirror_budget:position(Budget))),
     carry_out(Effects, Budget, Mirror#mirror{saved = Saved, subscription = Ref}).
 
 
 judge(#{payload := Payload} = Event, #mirror{options = #{id := Id, critic := Critic, timeout := Timeout} = Options} = Mirror) ->
-    case must(seb_reasoning_mirror_source:read(Event, Options)) of
-        {ok, Step, Earlier} ->
+    case must(seb_reasoning_mirror_source:read(Event, Options, Mirror#mirror.budget)) of
+        {ok, Place, Step, Earlier} ->
             Left = seb_reasoning_mirror_budget:tokens_left(Mirror#mirror.budget),
-            Place = maps:with([run_id, step_index, agent_id], Payload),
-            Context = Place#{mirror => Id, earlier_steps => Earlier, tokens_left => Left, timeout => Timeout},
+            Names = maps:with([run_id, step_index, agent_id], Payload),
+            Context = Names#{mirror => Id, earlier_steps => Earlier, tokens_left => Left, timeout => Timeout},
             {_, Monitor} = seb_reasoning_mirror_judge:start(Critic, Step, Context),
-            Mirror#mirror{judging = {Monitor, Event}};
+            Mirror#mirror{judging = {Monitor, Event, Place}};
         skip ->
             carry_out([read_on], Mirror#mirror.budget, Mirror)
     end.
 
 
-judged(Answer, #mirror{budget = Before, judging = {_, #{offset := Offset}}} = Mirror) ->
-    {Budget, Effects} = seb_reasoning_mirror_budget:judged(Offset, Answer, Before),
+judged(Answer, #mirror{budget = Before, judging = {_, _, Place}} = Mirror) ->
+    {Budget, Effects} = seb_reasoning_mirror_budget:judged(Place, Answer, Before),
     carry_out(Effects, Budget, Mirror).
 
 
@@ -193,13 +195,18 @@ carry_out([Effect | Rest] = Effects, Budget, Mirror) ->
 
 effect({save, Account}, Mirror) ->
     write(Account, fun(Change) -> on_disk({change_state, Change}) end, Mirror);
-effect({critique, Critique, Account}, #mirror{options = Options, judging = {_, Event}} = Mirror) ->
+effect({critique, Critique, Account}, #mirror{options = Options, judging = {_, Event, _}} = Mirror) ->
     write(Account, fun(Change) -> seb_reasoning_mirror_source:critique(Event, Critique, Options, Change) end, Mirror);
 effect({spent, Account}, #mirror{options = #{id := Id} = Options} = Mirror) ->
     Facts = maps:merge(maps:with([watch, budget], Options), maps:with([tokens_used, critiques, failures], Account)),
     Step = Facts#{type => <<"arcpx.mirror.spent.v1">>},
     write(Account, fun(Change) -> on_disk({record_trace, [Step], #{competency => mirror}, Id, Change}) end, Mirror);
-effect({failed, Why}, #mirror{options = #{id := Id}, judging = {_, #{payload := #{run_id := RunId, step_index := Index}}}} = Mirror) ->
+effect({file, Tally}, #mirror{options = Options} = Mirror) ->
+    case seb_reasoning_mirror_source:file(Tally, Options) of
+        ok -> {ok, Mirror};
+        Error -> Error
+    end;
+effect({failed, Why}, #mirror{options = #{id := Id}, judging = {_, #{payload := #{run_id := RunId, step_index := Index}}, _}} = Mirror) ->
     ?LOG_WARNING("seb_reasoning: mirror ~0tp could not judge step ~b of ~0tp: ~0tP", [Id, Index, RunId, Why, 30]),
     {ok, Mirror};
 effect(read_on, #mirror{subscription = Ref} = Mirror) ->
@@ -220,7 +227,8 @@ write(Account, Write, #mirror{options = Options, saved = Saved} = Mirror) ->
 
 account(Json) ->
     {ok, Fields} = seb_reasoning:decode_json(Json),
-    maps:from_list([ {Key, maps:get(atom_to_binary(Key), Fields)} || Key <- [tokens_used, critiques, failures, next_offset, spent] ]).
+    Keys = [tokens_used, critiques, failures, next_offset, spent, stream_position, next_offsets, tally],
+    maps:from_list([ {Key, Value} || Key <- Keys, {ok, Value} <- [maps:find(atom_to_binary(Key), Fields)] ]).
 
 
 state_name(#{id := Id}) -> <<"mirror/", Id/binary>>.

@@ -8,8 +8,8 @@
 
 -import(seb_reasoning_call, [invalid/2]).
 
--define(DEFAULTS, #{step_types => [thought], max_critiques => infinity, timeout => 30_000, history => 200}).
--define(NAMES,    [id, watch, budget, step_types, max_critiques, timeout, history, critic]).
+-define(DEFAULTS, #{step_types => [thought], max_critiques => infinity, timeout => 30_000, history => 200, scope => local}).
+-define(NAMES,    [id, watch, budget, step_types, max_critiques, timeout, history, scope, critic]).
 
 -type checked() :: #{
                      id := binary(),
@@ -19,7 +19,8 @@
                      step_types := [seb_reasoning:text()] | all,
                      max_critiques := pos_integer() | infinity,
                      timeout := timeout(),
-                     history := non_neg_integer()
+                     history := non_neg_integer(),
+                     scope := local | cluster
                     }.
 
 
@@ -59,6 +60,8 @@ option(Name, N) when Name =:= budget; Name =:= history ->
     require(is_integer(N) andalso N >= 0, N, <<"a whole number, from 0">>);
 option(Name, N) when Name =:= max_critiques; Name =:= timeout ->
     require(N =:= infinity orelse is_integer(N) andalso N > 0 andalso N < 1 bsl 32, N, <<"infinity, or a whole number from 1 and not too large">>);
+option(scope, Scope) ->
+    require(Scope =:= local orelse Scope =:= cluster, Scope, <<"local or cluster">>);
 %% The subscription checks each of them.
 option(step_types, Types) ->
     require(Types =:= all orelse is_list(Types) andalso Types =/= [], Types, <<"all, or a list of step types">>);

@@ -1,44 +1,122 @@
 %% @private
-%% Where a mirror's steps come from, and how a critique is tied to one.
+%% Where a mirror's steps come from, and how a critique is tied to one. Only another node's events
+%% have a `stream_position'.
 -module(seb_reasoning_mirror_source).
 
--export([subscribe/2, read/2, critique/4]).
+-export([present/1, subscribe/2, read/3, critique/4, file/2]).
 
 -import(seb_reasoning_call, [on_disk/1]).
 
 -type options() :: seb_reasoning_mirror_options:checked().
+-type step() :: seb_reasoning_critic:step().
+
+
+%% Where a mirror that starts now begins.
+-spec present(options()) -> seb_reasoning_mirror_budget:position() | seb_reasoning:error().
+present(#{scope := Scope}) ->
+    case seb_reasoning:stats() of
+        #{next_offset := Offset, nats := #{stream_position := Position}} when Scope =:= cluster ->
+            #{next_offset => Offset, stream_position => Position};
+        #{next_offset := Offset} ->
+            #{next_offset => Offset};
+        Error ->
+            Error
+    end.
 
 
 %% It delivers nothing until it is granted credit.
--spec subscribe(options(), non_neg_integer()) -> {ok, reference()} | seb_reasoning:error().
-subscribe(#{watch := Agent, step_types := Types}, From) ->
+-spec subscribe(options(), seb_reasoning_mirror_budget:position()) -> {ok, reference()} | seb_reasoning:error().
+subscribe(#{watch := Agent, step_types := Types, scope := Scope}, #{next_offset := From} = Position) ->
     Only = maps:from_list([ {step_types, Types} || Types =/= all ]),
-    seb_reasoning:subscribe(<<"reasoning/", Agent/binary>>, live, Only#{from => From, types => [step], active => 0}).
+    Stream = maps:with([ stream_position || Scope =:= cluster ], Position),
+    Options = maps:merge(Only, Stream),
+    seb_reasoning:subscribe(<<"reasoning/", Agent/binary>>, live, Options#{from => From, scope => Scope, types => [step], active => 0}).
 
 
 %% The event's step and those before it, unless it is not to be judged.
--spec read(seb_reasoning:event(), options()) ->
-          {ok, seb_reasoning_critic:step(), [seb_reasoning_critic:step() | null]} | skip | seb_reasoning:error().
-read(#{payload := #{step_type := <<"arcpx.mirror.", _/binary>>}}, _) ->
+-spec read(seb_reasoning:event(), options(), seb_reasoning_mirror_budget:state()) ->
+          {ok, seb_reasoning_mirror_budget:place(), step(), [step() | null]} | skip | seb_reasoning:error().
+read(#{payload := #{step_type := <<"arcpx.mirror.", _/binary>>}}, _, _) ->
     skip;
-read(#{payload := #{step_json := null}}, _) ->
+read(#{payload := #{step_json := null}}, _, _) ->
     skip;
-read(#{payload := #{run_id := RunId, step_index := Index}}, #{history := History} = Options) ->
-    case has_had_enough(RunId, Options) orelse on_disk({get_steps, RunId, max(0, Index - History), Index + 1}) of
+read(#{origin := Origin, offset := Offset, payload := #{stream_position := _}} = Event, Options, Budget) ->
+    case seb_reasoning_mirror_budget:is_judged(Origin, Offset, Budget) of
         true -> skip;
-        {ok, {_, _, Steps}} -> split(lists:reverse(Steps));
+        false -> read_foreign(Event, Options, Budget)
+    end;
+read(#{offset := Offset, payload := #{run_id := RunId, step_index := Index}}, Options, _) ->
+    case has_had_enough(RunId, Options) orelse steps(RunId, Index, Options) of
+        true -> skip;
+        {ok, {_, _, Steps}} -> split(Offset, lists:reverse(Steps));
         {error, {not_found, _}} -> skip;
         Error -> Error
     end.
 
 
 -spec critique(seb_reasoning:event(), map(), options(), tuple()) -> {ok, seb_reasoning:trace_id()} | seb_reasoning:error().
+critique(#{origin := Origin, payload := #{stream_position := _} = Payload}, Critique, #{id := Id}, Change) ->
+    #{run_id := RunId, step_index := Index, step_hash := Hash, trace_level := Level} = Payload,
+    on_disk({critique_elsewhere, Origin, RunId, Index, Hash, Level, Critique, #{agent_id => Id}, Change});
 critique(#{payload := #{run_id := RunId, step_index := Index}}, Critique, #{id := Id}, Change) ->
     on_disk({critique, RunId, Index, Critique, #{}, Id, Change}).
 
 
-split([#{} = Step | Earlier]) -> {ok, Step, lists:reverse(Earlier)};
-split(_Erased) -> skip.
+%% Keeps a foreign trace's tally in the store, where it needs no memory. Doing it twice does no harm.
+-spec file(seb_reasoning_mirror_budget:tally(), options()) -> ok | seb_reasoning:error().
+file([Origin, RunId, Critiques], Options) ->
+    Name = tally_name(Origin, RunId, Options),
+    case on_disk({state, Name}) of
+        {ok, null} -> on_disk({change_state, {Name, undefined, integer_to_binary(Critiques)}});
+        {ok, Filed} -> on_disk({change_state, {Name, Filed, integer_to_binary(max(Critiques, binary_to_integer(Filed)))}});
+        Error -> Error
+    end.
+
+
+read_foreign(#{origin := Origin, offset := Offset, payload := Payload}, #{max_critiques := Most} = Options, Budget) ->
+    case foreign_step(Payload) of
+        {ok, Step} ->
+            #{run_id := RunId, step_index := Index, stream_position := Position} = Payload,
+            case tally(Origin, RunId, Options, Budget) of
+                {ok, Critiques} when Most =/= infinity, Critiques >= Most ->
+                    skip;
+                {ok, Critiques} ->
+                    Place = #{origin => Origin, offset => Offset, stream_position => Position, run_id => RunId, critiques => Critiques},
+                    with_imported(Place, Step, steps(RunId, Index, Options));
+                Error ->
+                    Error
+            end;
+        malformed ->
+            skip
+    end.
+
+
+%% An event's signature vouches for its sender, and not for its form.
+foreign_step(#{run_id := <<_/binary>>, step_index := Index, step_hash := _, trace_level := _, step_json := <<Json/binary>>})
+  when is_integer(Index), Index >= 0 ->
+    case seb_reasoning:decode_json(Json) of
+        {ok, #{} = Step} -> {ok, Step};
+        _ -> malformed
+    end;
+foreign_step(_) ->
+    malformed.
+
+
+%% The run id may name no trace here, another log's, or several.
+with_imported(#{origin := Origin} = Place, Step, {ok, {Origin, _, Steps}}) ->
+    case split(Place, lists:reverse(Steps)) of
+        {ok, _, _, Earlier} -> {ok, Place, Step, Earlier};
+        skip -> skip
+    end;
+with_imported(Place, Step, _) ->
+    {ok, Place, Step, []}.
+
+
+steps(RunId, Index, #{history := History}) -> on_disk({get_steps, RunId, max(0, Index - History), Index + 1}).
+
+
+split(Place, [#{} = Step | Earlier]) -> {ok, Place, Step, lists:reverse(Earlier)};
+split(_, _Erased) -> skip.
 
 
 %% The log is asked, so that the count needs no memory and outlives a restart.
@@ -49,3 +127,21 @@ has_had_enough(RunId, #{id := Id, max_critiques := Most}) ->
         {ok, Critiques} -> length([ ours || #{mirror := Mirror} <- Critiques, Mirror =:= Id ]) >= Most;
         {error, _} -> false
     end.
+
+
+tally(Origin, RunId, Options, Budget) ->
+    case seb_reasoning_mirror_budget:tally(Origin, RunId, Budget) of
+        {ok, _} = Known ->
+            Known;
+        filed_if_ever ->
+            case on_disk({state, tally_name(Origin, RunId, Options)}) of
+                {ok, null} -> {ok, 0};
+                {ok, Filed} -> {ok, binary_to_integer(Filed)};
+                Error -> Error
+            end
+    end.
+
+
+tally_name(Origin, RunId, #{id := Id}) ->
+    {ok, Names} = seb_reasoning:canonical_json([Id, Origin, RunId]),
+    <<"mirror-tally/", Names/binary>>.
