@@ -25,7 +25,7 @@ impl Record {
             None => Json::object(self.leaf_fields()).write_canonical(&mut out),
         }
         out.extend_from_slice(br#","timestamp":"#);
-        self.time.with_text(|text| json::write_string(text, &mut out));
+        self.time.with_text(|text| json::write_plain(text, &mut out));
         out.push(b'}');
         out
     }

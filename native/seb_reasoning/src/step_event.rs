@@ -67,7 +67,7 @@ impl<'a> StepEvent<'a> {
             out.extend_from_slice(b"\":");
             match field {
                 Field::Name(text) => json::write_string(text, out),
-                Field::Hex(bytes) => with_hex(bytes, |hex| json::write_string(hex, out)),
+                Field::Hex(bytes) => with_hex(bytes, |hex| json::write_plain(hex, out)),
                 other => Json::from(other).write_canonical(out),
             }
         });

@@ -1,6 +1,6 @@
 //! Every atom that the library makes. None comes from users' text.
 
-use rustler::Atom;
+use rustler::{Atom, Term};
 
 rustler::atoms! {
     ok, error, done, wait, retry, on_cpu, on_disk, shortly, when_woken, undefined, nil, null, infinity,
@@ -53,3 +53,20 @@ vocabulary! {
     challenges rebuts composes comments symbol time_range ancestors descendants standing key erasure import
     import_start import_step link state
 }
+
+macro_rules! common {
+    ($($name:ident)*) => {
+        mod common {
+            rustler::atoms! { $($name,)* }
+        }
+
+        /// The name of an atom that most calls have, which spares asking the VM and a copy.
+        #[inline]
+        pub fn common_name(term: Term) -> Option<&'static str> {
+            let names = [(keywords::type_(), "type"), $((common::$name(), stringify!($name))),*];
+            names.into_iter().find(|(atom, _)| atom.as_c_arg() == term.as_c_arg()).map(|(_, name)| name)
+        }
+    };
+}
+
+common! { emit_step content role tool call_id args result thought message tool_call tool_result }

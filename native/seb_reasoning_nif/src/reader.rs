@@ -101,7 +101,7 @@ impl Reader {
     pub fn text<'a>(&self, what: &'static str, term: Term<'a>) -> Result<Cow<'a, str>> {
         let not_utf8 = || Error::argument(what, "is not UTF-8");
         if term.is_atom() && !is_absent(term) {
-            return atom_name(term).map(Cow::Owned);
+            return atom_name(term);
         }
         match self.bytes(what, term)? {
             Cow::Borrowed(bytes) => str::from_utf8(bytes).map(Cow::Borrowed).map_err(|_| not_utf8()),
@@ -177,7 +177,7 @@ impl Reader {
 
     fn walk_map<'a>(&self, map: Term<'a>, depth: usize, allowance: &mut Allowance) -> Result<Json<'a>> {
         self.spend(1, allowance)?;
-        let mut members = Vec::new();
+        let mut members = Vec::with_capacity(8);
         for (key, value) in MapIterator::new(map).into_iter().flatten() {
             let key = self.key(key, allowance)?;
             let value = self.walk(value, depth, allowance).map_err(|error| error.within(&*key))?;
@@ -205,7 +205,7 @@ impl Reader {
     fn key<'a>(&self, key: Term<'a>, allowance: &mut Allowance) -> Result<Cow<'a, str>> {
         if key.is_atom() {
             let name = atom_name(key)?;
-            return self.spend(name.len(), allowance).map(|()| name.into());
+            return self.spend(name.len(), allowance).map(|()| name);
         }
         let wrong = |found| Error::value(format!("a key must be an atom or a UTF-8 binary, not {found}"));
         let binary = Binary::from_term(key).map_err(|_| wrong(describe(key)))?;
@@ -226,7 +226,7 @@ impl Reader {
             TermType::Atom if is_absent(term) => Ok(Json::Null),
             TermType::Atom => {
                 let name = atom_name(term)?;
-                self.spend(name.len(), allowance).map(|()| name.into())
+                self.spend(name.len(), allowance).map(|()| Json::String(name))
             }
             TermType::Float => term.decode().map(Json::Number).map_err(|_| unsupported()),
             TermType::Integer => match term.decode::<i64>() {
@@ -273,11 +273,14 @@ fn is_chardata(term: Term) -> bool {
         || term.list_get_cell().is_ok_and(|(head, _)| head.is_integer() || head.is_binary() || head.is_list())
 }
 
-fn atom_name(atom: Term) -> Result<String> {
+pub fn atom_name(atom: Term) -> Result<Cow<'static, str>> {
+    if let Some(name) = atoms::common_name(atom) {
+        return Ok(name.into());
+    }
     // Before NIF version 2.17, only the external format spells an atom that is not Latin-1.
-    atom.atom_to_string().or_else(|_| match atom.to_binary().as_slice() {
+    atom.atom_to_string().map(Cow::Owned).or_else(|_| match atom.to_binary().as_slice() {
         [131, 118, _, _, name @ ..] | [131, 119, _, name @ ..] => {
-            Ok(String::from_utf8_lossy(name).into_owned())
+            Ok(String::from_utf8_lossy(name).into_owned().into())
         }
         _ => Err(Error::value("it is an atom that cannot be read")),
     })

@@ -10,7 +10,7 @@ use std::cmp::Ordering;
 pub use parse::Document;
 pub(crate) use parse::fault;
 pub use tagged::Meaning;
-pub(crate) use write::write_string;
+pub(crate) use write::{write_plain, write_string};
 
 use crate::error::Quoted;
 

@@ -107,7 +107,11 @@ pub(crate) fn write_string(text: &str, out: &mut Vec<u8>) {
             rest = &rest[plain + 1..];
         }
     }
-    rest.iter().for_each(|&byte| write_byte(byte, out));
+    if rest.iter().all(|&byte| byte >= b' ' && byte != b'"' && byte != b'\\') {
+        out.extend_from_slice(rest);
+    } else {
+        rest.iter().for_each(|&byte| write_byte(byte, out));
+    }
     out.push(b'"');
 }
 
@@ -119,7 +123,7 @@ pub(super) fn plain_bytes(word: u64) -> usize {
     (((below(word, b' ') | equal(b'"') | equal(b'\\')) & (EACH * 0x80)).trailing_zeros() / 8) as usize
 }
 
-#[inline]
+#[inline(always)]
 fn write_byte(byte: u8, out: &mut Vec<u8>) {
     let letter = match byte {
         b'"' | b'\\' => byte,
@@ -129,7 +133,20 @@ fn write_byte(byte: u8, out: &mut Vec<u8>) {
         b'\t' => b't',
         0x08 => b'b',
         0x0C => b'f',
-        _ => return out.extend_from_slice(format!("\\u{byte:04x}").as_bytes()),
+        _ => return write_control(byte, out),
     };
     out.extend_from_slice(&[b'\\', letter]);
+}
+
+#[cold]
+fn write_control(byte: u8, out: &mut Vec<u8>) {
+    out.extend_from_slice(format!("\\u{byte:04x}").as_bytes());
+}
+
+/// Writes a string that needs no escape, such as a hash or a time.
+#[inline]
+pub(crate) fn write_plain(text: &str, out: &mut Vec<u8>) {
+    out.push(b'"');
+    out.extend_from_slice(text.as_bytes());
+    out.push(b'"');
 }

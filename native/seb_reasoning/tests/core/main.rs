@@ -23,6 +23,7 @@ mod mermaid;
 mod narration;
 mod narration_cases;
 mod narration_programs;
+mod packing;
 mod reasoning_events;
 mod recovery;
 mod released_formats;

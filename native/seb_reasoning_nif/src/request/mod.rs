@@ -13,7 +13,7 @@ use seb_reasoning::{
 };
 
 use crate::options::{self, count, optional, pair, word};
-use crate::reader::Reader;
+use crate::reader::{Reader, atom_name};
 use crate::sink::{Address, Subscriber};
 use crate::{atoms, cluster, writer};
 
@@ -33,7 +33,7 @@ pub fn answer<'a>(
 ) -> Result<Answer<'a>> {
     let parts = get_tuple(request).unwrap_or_default();
     let (name, arguments) = parts.split_first().ok_or_else(unknown)?;
-    let call = Call { reader, request, name: &name.atom_to_string().unwrap_or_default(), arguments };
+    let call = Call { reader, request, name: &atom_name(*name)?, arguments };
     if let Some(result) = call.without_store(store)? {
         return Ok(Answer::Now(result));
     }
