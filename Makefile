@@ -72,13 +72,32 @@ fuzz:
 	    cargo fuzz run --sanitizer none $$target -- -max_total_time=$(SECONDS) -max_len=16384 || exit; \
 	done
 
-bench: shared-dir build setup-bench
-	rm -rf _build/bench && mkdir -p _build/bench
+# Each is bench/bench_NAME.erl, whose first lines name the variables that set its sizes.
+BENCHES := $(addprefix bench-,otp_stores latency schedulers idle scale disk)
+BENCH_ERL := erl -noshell -pa _build/bench -pa _build/default/lib/seb_reasoning/ebin
+heading = @printf '\n== %s ==\n' $(@:bench-%=%)
+
+.PHONY: $(BENCHES) bench-side_by_side bench-graph bench-narration bench-modules soak
+
+bench: bench-side_by_side $(BENCHES) bench-graph bench-narration
+
+bench-side_by_side: bench-modules
+	$(heading)
 	erlc -o _build/bench "$(SEB_SHARED_DIR)/tools/side_by_side.erl"
-	erl -noshell -pa _build/bench -pa _build/default/lib/seb_reasoning/ebin \
-	    -run side_by_side main "$(SEB_SHARED_DIR)/data/tau-bench/gpt-4o-airline.json" _build/bench
-	cargo bench --locked -p seb_reasoning --bench graph
-	cargo bench --locked -p seb_reasoning --bench narration
+	$(BENCH_ERL) -run side_by_side main "$(SEB_SHARED_DIR)/data/tau-bench/gpt-4o-airline.json" _build/bench
+
+$(BENCHES) soak: bench-modules
+	$(heading)
+	@$(BENCH_ERL) -run bench main $(@:bench-%=%) _build/bench
+
+bench-graph bench-narration:
+	$(heading)
+	cargo bench --locked -p seb_reasoning --bench $(@:bench-%=%)
+
+bench-modules: shared-dir build setup-bench
+	rm -rf _build/bench && mkdir -p _build/bench
+	erlc -o _build/bench test/other_vm.erl test/shared/shared_data.erl
+	erlc -o _build/bench -Werror +warn_missing_spec bench/bench*.erl
 
 setup-%:
 	@scripts/setup.sh $*

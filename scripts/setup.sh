@@ -94,7 +94,10 @@ packaging)
     need git git git
     need mix elixir elixir
     ;;
-bench) need erl:jiffy erlang-jiffy ;;
+bench)
+    need erl:jiffy erlang-jiffy
+    need erl:mnesia erlang-mnesia erlang
+    ;;
 *) fail "usage: $0 demo | test | shared | mermaid | viewer | kernel | packaging | bench" ;;
 esac
 install_missing
