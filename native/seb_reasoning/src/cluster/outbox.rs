@@ -128,6 +128,8 @@ impl Outbox {
             _ => record.run(),
         }
         .unzip();
+        // An erasure that is sent again purges again, and readers would not take the second copy.
+        let topic = topic.filter(|_| !matches!(record.entry, Entry::Erasure { .. }));
         let partition = match record.partition() {
             Partition::Agent(_) => "agent",
             Partition::Queries => "queries",

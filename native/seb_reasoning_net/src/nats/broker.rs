@@ -5,6 +5,7 @@ use std::time::Duration;
 use async_nats::connection::State;
 use async_nats::jetstream::{self, stream};
 use async_nats::{Client, ConnectOptions, Event, ServerAddr};
+use percent_encoding::percent_decode_str;
 use seb_reasoning::{Error, Result};
 
 use super::config::NatsConfig;
@@ -25,9 +26,10 @@ pub(super) struct Broker {
 impl Broker {
     pub async fn connect(config: &NatsConfig, report: Report) -> Result<Self> {
         // A URL may hold a password, so it is never quoted.
-        let servers =
-            config.url.split(',').map(|url| url.trim().parse()).collect::<Result<Vec<ServerAddr>, _>>();
-        let servers = servers.map_err(|_| {
+        let has_host = |server: &ServerAddr| server.clone().into_inner().has_host();
+        let servers: Option<Vec<_>> =
+            config.url.split(',').map(|url| url.trim().parse().ok().filter(has_host)).collect();
+        let servers = servers.ok_or_else(|| {
             Error::argument("url", "must be nats://HOST:PORT, or several with commas between")
         })?;
         let mut options = ConnectOptions::new()
@@ -50,11 +52,10 @@ impl Broker {
                 }
                 async {}
             });
-        match servers.first().map(|server| (server.username(), server.password())) {
-            Some((Some(user), Some(password))) => {
-                options = options.user_and_password(user.to_owned(), password.to_owned())
-            }
-            Some((Some(token), None)) => options = options.token(token.to_owned()),
+        let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        match servers.first().map(|server| (server.username().map(decoded), server.password().map(decoded))) {
+            Some((Some(user), Some(password))) => options = options.user_and_password(user, password),
+            Some((Some(token), None)) => options = options.token(token),
             _ => {}
         }
         let unreadable = |setting| {

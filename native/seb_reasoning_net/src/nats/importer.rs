@@ -48,24 +48,12 @@ fn resume(link: &Link, stream: &Info) -> Progress {
     let created = Some(stream.created.to_string());
     link.progress.send_modify(|progress| {
         if progress.stream_created != created && progress.position.sequence > stream.state.last_sequence {
-            note_gap(
-                link,
-                "the stream was made anew, so what it held and this node had not read is lost".to_owned(),
-            );
+            link.note_gap("the stream was made anew, so what it held and this node had not read is lost");
             (progress.position.sequence, progress.read) = (0, 0);
         }
         let (read, first) = (progress.position.sequence, stream.state.first_sequence);
-        if first > read + 1 {
-            note_gap(
-                link,
-                format!(
-                    "the stream dropped its messages {} to {} before this node read them",
-                    read + 1,
-                    first - 1
-                ),
-            );
-            progress.position.sequence = first - 1;
-        }
+        link.note_dropped(read + 1..first);
+        progress.position.sequence = read.max(first.saturating_sub(1));
         progress.stream_created = created;
     });
     link.progress.borrow().clone()
@@ -119,18 +107,7 @@ pub(super) async fn report_gap(
     {
         return Ok(());
     }
-    note_gap(
-        link,
-        format!(
-            "events of {origin} from offset {} to {} are missing from the stream",
-            offsets.start,
-            offsets.end - 1
-        ),
-    );
+    let (first, last) = (offsets.start, offsets.end.saturating_sub(1));
+    link.note_gap(&format!("events of {origin} from offset {first} to {last} are missing from the stream"));
     Ok(())
-}
-
-fn note_gap(link: &Link, what: String) {
-    link.counters.gaps.fetch_add(1, Relaxed);
-    (link.report)(Level::Error, format!("gap: {what}"));
 }

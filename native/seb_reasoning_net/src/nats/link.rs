@@ -1,6 +1,7 @@
 //! What the tasks of one node share.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -104,6 +105,21 @@ impl Link {
     pub async fn wait_out(&self, doing: &str, trouble: Trouble) {
         (self.report)(Level::Warning, format!("NATS: cannot {doing}, and will try again: {trouble}"));
         tokio::time::sleep(Duration::from_millis(250)).await;
+    }
+
+    pub fn note_gap(&self, what: &str) {
+        self.counters.gaps.fetch_add(1, Relaxed);
+        (self.report)(Level::Error, format!("gap: {what}"));
+    }
+
+    /// Reports these messages of the stream as lost to its limits, unless there are none.
+    pub fn note_dropped(&self, sequences: Range<u64>) {
+        if !sequences.is_empty() {
+            let (first, last) = (sequences.start, sequences.end - 1);
+            self.note_gap(&format!(
+                "the stream dropped its messages {first} to {last} before this node read them"
+            ));
+        }
     }
 
     /// Saves the bookmarks if that was not done lately. Losing them only repeats messages.

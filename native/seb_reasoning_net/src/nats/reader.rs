@@ -27,6 +27,9 @@ pub(super) struct Reader {
     pub stream: Stream,
     /// How many messages are known to follow those read.
     pub pending: u64,
+    link: Arc<Link>,
+    /// The last message read, if every message is: only then does a jump in their numbers mean anything.
+    unfiltered_read: Option<u64>,
     consumer: PullConsumer,
     batch: Option<pull::Batch>,
     batch_bytes: usize,
@@ -53,6 +56,8 @@ impl Reader {
         Ok(Self {
             stream,
             pending: consumer.cached_info().num_pending,
+            link: Arc::clone(link),
+            unfiltered_read: (*follow == Follow::default()).then_some(read),
             consumer,
             batch: None,
             batch_bytes: BATCH_BYTES.max(2 * link.broker.client.max_payload()),
@@ -103,7 +108,20 @@ impl Reader {
                 break;
             }
         }
+        self.report_dropped(&deliveries).await?;
         Ok(deliveries)
+    }
+
+    /// Limits drop the oldest messages, and an erasure leaves older ones, which tells them apart.
+    async fn report_dropped(&mut self, deliveries: &[Delivery]) -> Result<(), Trouble> {
+        let Some(read) = &mut self.unfiltered_read else { return Ok(()) };
+        let jumps = deliveries.iter().map(|&(sequence, _)| std::mem::replace(read, sequence) + 1..sequence);
+        let jumps: Vec<_> = jumps.filter(|jump| !jump.is_empty()).collect();
+        if !jumps.is_empty() {
+            let oldest = self.stream.get_info().await?.state.first_sequence;
+            jumps.into_iter().for_each(|jump| self.link.note_dropped(jump.start..jump.end.min(oldest)));
+        }
+        Ok(())
     }
 
     async fn check_nothing_was_lost(&mut self) -> Result<(), Trouble> {
