@@ -4,7 +4,8 @@ export SEB_SHARED_DIR
 
 VENV := .tools/venv
 # Through env, because make before 4.3 ignores a PATH set in the Makefile.
-EFMT := env PATH="$(CURDIR)/.tools/bin:$$PATH" efmt
+WITH_TOOLS := env PATH="$(CURDIR)/.tools/bin:$$PATH"
+EFMT := $(WITH_TOOLS) efmt
 WITH_VENV := env PATH="$(CURDIR)/$(VENV)/bin:$$PATH"
 
 # Files that git tracks or would track, so that no build directory is checked.
@@ -14,7 +15,7 @@ ELIXIR = $(call sources,'*.ex' '*.exs')
 PYTHON = $(call sources,'*.py')
 SCRIPTS = $(call sources,'*.sh' '*/run')
 
-.PHONY: build demo test lint fmt test-shared test-mermaid test-viewer test-kernel test-packaging fuzz bench shared-dir
+.PHONY: build demo test lint fmt test-shared test-mermaid test-viewer test-kernel test-cluster test-packaging fuzz bench bench-cluster shared-dir
 .NOTPARALLEL:
 
 build: setup-demo
@@ -62,6 +63,10 @@ test-kernel: setup-kernel
 	test/kernel/build.sh
 	SEB_KERNEL_BIN="$(CURDIR)/_build/kernel" rebar3 ct --dir test/kernel
 
+test-cluster: shared-dir setup-nats
+	cargo build --locked -p seb_reasoning_cli
+	$(WITH_TOOLS) SEB_REASONING_BIN="$(abspath $(or $(CARGO_TARGET_DIR),target))/debug/seb-reasoning" rebar3 ct --dir test/cluster
+
 test-packaging: setup-packaging
 	test/packaging/run.sh
 
@@ -98,6 +103,15 @@ bench-modules: shared-dir build setup-bench
 	rm -rf _build/bench && mkdir -p _build/bench
 	erlc -o _build/bench test/other_vm.erl test/shared/shared_data.erl
 	erlc -o _build/bench -Werror +warn_missing_spec bench/bench*.erl
+
+# How many times the benchmark records the tau-bench runs.
+ROUNDS = 5
+bench-cluster: shared-dir build setup-nats
+	rm -rf _build/bench-cluster && mkdir -p _build/bench-cluster
+	erlc -o _build/bench-cluster bench/cluster_bench.erl test/other_vm.erl test/shared/shared_data.erl \
+	    test/cluster/cluster_nodes.erl test/cluster/nats_servers.erl
+	$(WITH_TOOLS) erl -noshell -pa _build/bench-cluster -pa _build/default/lib/seb_reasoning/ebin \
+	    -run cluster_bench main _build/bench-cluster $(ROUNDS)
 
 setup-%:
 	@scripts/setup.sh $*

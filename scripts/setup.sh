@@ -1,11 +1,12 @@
 #!/bin/sh
 # Installs what is missing for one job, through apt or Homebrew; elsewhere it says what to install.
-# usage: scripts/setup.sh demo | test | shared | mermaid | viewer | kernel | packaging | bench
+# usage: scripts/setup.sh demo | test | shared | mermaid | viewer | kernel | packaging | bench | nats
 set -eu
 cd "$(dirname "$0")/.."
 PATH=$PWD/.tools/bin:$PATH
 
 EFMT_VERSION=0.21.1
+OLDEST_NATS=2.10.27
 
 fail() {
     echo "setup: $*" >&2
@@ -54,6 +55,38 @@ need_test_libraries() {
     need erl:jiffy erlang-jiffy
 }
 
+has_sound_nats() {
+    version=$(nats-server --version 2>/dev/null) || return 1
+    printf '%s\n' $OLDEST_NATS "${version##*v}" | sort -C -t . -k 1,1n -k 2,2n -k 3,3n
+}
+
+# Debian 12's server is too old, and Debian 13's runs there too. It is unpacked, not installed, from
+# the machine's own mirror, with package lists that the system never sees.
+unpack_debian_13_nats() {
+    # shellcheck disable=SC2016 # apt expands this itself.
+    mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI) $(RELEASE) $(COMPONENT)' |
+        awk '$2 ~ /^(bookworm|trixie)$/ && $3 == "main" { print $1; exit }')
+    [ -n "$mirror" ] || return 0
+    work=$(mktemp -d)
+    trap 'rm -rf "$work"' EXIT
+    mkdir -p "$work/lists/partial" .tools/bin
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie main" >"$work/sources.list"
+    set -- -qq -o "Dir::Etc::SourceList=$work/sources.list" -o Dir::Etc::SourceParts=- \
+        -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work" -o "APT::Sandbox::User=$(id -un)"
+    (cd "$work" && apt-get "$@" update && apt-get "$@" download nats-server && dpkg-deb -x nats-server_*.deb .)
+    mv "$work/usr/sbin/nats-server" .tools/bin/
+}
+
+install_nats() {
+    if present apt-get; then
+        unpack_debian_13_nats
+    elif present brew; then
+        brew install nats-server
+    fi
+    hash -r
+    has_sound_nats || fail "please put nats-server $OLDEST_NATS or later on PATH"
+}
+
 present cargo || fail "please install Rust first: https://rustup.rs"
 need cc build-essential
 need erl erlang-base erlang
@@ -98,7 +131,12 @@ bench)
     need erl:jiffy erlang-jiffy
     need erl:mnesia erlang-mnesia erlang
     ;;
-*) fail "usage: $0 demo | test | shared | mermaid | viewer | kernel | packaging | bench" ;;
+nats)
+    need_test_libraries
+    need openssl openssl openssl
+    has_sound_nats || install_nats
+    ;;
+*) fail "usage: $0 demo | test | shared | mermaid | viewer | kernel | packaging | bench | nats" ;;
 esac
 install_missing
 

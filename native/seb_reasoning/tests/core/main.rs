@@ -6,6 +6,7 @@ mod bundle_changes;
 mod canonical_json;
 mod chat_mapping;
 mod checkpoints;
+mod cluster;
 mod consistency;
 mod disclosure;
 mod erasure;

@@ -1,0 +1,1 @@
+../shared/shared_data.erl
