@@ -84,7 +84,7 @@ heading = @printf '\n== %s ==\n' $(@:bench-%=%)
 
 .PHONY: $(BENCHES) bench-side_by_side bench-graph bench-narration bench-modules soak
 
-bench: bench-side_by_side $(BENCHES) bench-graph bench-narration
+bench: bench-side_by_side $(BENCHES) bench-graph bench-narration bench-cluster
 
 bench-side_by_side: bench-modules
 	$(heading)

@@ -6,9 +6,9 @@
 mod atoms;
 #[cfg_attr(not(feature = "net"), path = "without_cluster.rs")]
 mod cluster;
+mod events;
 #[cfg_attr(not(feature = "net"), path = "without_http.rs")]
 mod http;
-mod events;
 mod lifecycle;
 mod options;
 mod reader;

@@ -53,9 +53,9 @@ struct Queue(UnboundedSender<Item>);
 impl Sink for Queue {
     fn deliver(&mut self, message: Message) -> bool {
         let item = match message {
-            Message::Events(events) => {
-                Item::Frames(events.into_iter().map(|event| event.into_json().canonical()).collect())
-            }
+            Message::Events(events) => Item::Frames(
+                events.into_iter().map(|event| event.into_event().into_json().canonical()).collect(),
+            ),
             Message::CaughtUp => Item::Frames(vec![r#"{"type":"caught_up"}"#.to_owned()]),
             Message::Passive => Item::WindowUsed,
             Message::Closed(reason) => Item::Closed(reason),

@@ -163,7 +163,8 @@ impl Alarm {
 
 impl<F: Fn(&Event) -> bool + Send> Sink for Bell<F> {
     fn deliver(&mut self, message: Message) -> bool {
-        let rings = matches!(message, Message::Events(events) if events.iter().any(&self.1));
+        let Message::Events(events) = message else { return true };
+        let rings = events.into_iter().any(|event| (self.1)(&event.into_event()));
         !rings || self.0.try_send(()) != Err(TrySendError::Closed(()))
     }
 }
