@@ -170,7 +170,9 @@ struct Recorder(mpsc::Sender<Option<u64>>);
 impl Sink for Recorder {
     fn deliver(&mut self, message: Message) -> bool {
         match message {
-            Message::Events(events) => events.iter().all(|event| self.0.send(Some(event.offset)).is_ok()),
+            Message::Events(events) => {
+                events.into_iter().all(|event| self.0.send(Some(event.into_event().offset)).is_ok())
+            }
             Message::Passive => self.0.send(None).is_ok(),
             _ => true,
         }

@@ -81,6 +81,7 @@ pub(super) async fn open(
         run_id: given.text("run_id"),
         max_trace_level: Some(caller.level),
         flow: Flow::Window(WINDOW),
+        scope: Default::default(),
     };
     given.text("token");
     given.finish()?;
