@@ -28,6 +28,7 @@
                   {error, Reason :: term(), Tokens :: non_neg_integer()}.
 %% `Reason' is logged, so it must hold no secret.
 
+
 %% Judges a step. `Options' are those that `init/1' returned, or else those given to the mirror.
 -callback critique(step(), context(), Options :: term()) -> answer().
 

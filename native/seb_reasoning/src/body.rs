@@ -10,17 +10,17 @@ use crate::{Limits, Result};
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Body {
     salt: Salt,
-    json: Arc<String>,
+    json: Arc<str>,
 }
 
 impl Body {
     /// Canonicalises `value` within the limits and gives it a fresh salt.
     pub fn new(what: &'static str, value: &Json, limits: &Limits) -> Result<Self> {
-        Ok(Self::salted(Salt::random(), value.canonical_within(what, limits)?))
+        value.with_canonical(what, limits, |json| Self::salted(Salt::random(), json))
     }
 
-    pub(crate) fn salted(salt: Salt, json: String) -> Self {
-        Self { salt, json: Arc::new(json) }
+    pub(crate) fn salted(salt: Salt, json: &str) -> Self {
+        Self { salt, json: json.into() }
     }
 
     /// The salt.

@@ -90,14 +90,18 @@ impl<'a, 'e> Builder<'a, 'e> {
     fn step(&mut self, step: StepEvent<'e>, text: Term<'a>) -> Term<'a> {
         let (env, mut count) = (self.env, 0);
         step.for_each_field(|key, field| {
-            if self.names.get(count).is_none_or(|(last_key, _)| *last_key != key) {
+            if self.names.get(count).is_none_or(|(last_key, _)| !same(last_key, key)) {
                 self.truncate(count);
                 self.names.push((key, None));
                 self.keys.push(writer::word(env, key));
                 self.values.push(text);
             }
             self.values[count] = match field {
-                Field::Name(name) if self.names[count].1.replace(name) == Some(name) => self.values[count],
+                Field::Name(name)
+                    if self.names[count].1.replace(name).is_some_and(|last| same(last, name)) =>
+                {
+                    self.values[count]
+                }
                 Field::Name(name) => binary(env, name.as_bytes()),
                 Field::Hex(bytes) => with_hex(bytes, |hex| binary(env, hex.as_bytes())),
                 Field::Step(_) => text,
@@ -122,4 +126,9 @@ impl<'a, 'e> Builder<'a, 'e> {
         self.keys.truncate(fields);
         self.values.truncate(fields);
     }
+}
+
+/// Neighbours' names are mostly the very same string.
+fn same(one: &str, other: &str) -> bool {
+    std::ptr::eq(one, other) || one == other
 }

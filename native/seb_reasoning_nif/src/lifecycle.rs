@@ -1,5 +1,7 @@
 //! The one store of this VM.
 
+use std::sync::Arc;
+
 use parking_lot::RwLock;
 use rustler::{Encoder, Term};
 use seb_reasoning::store::Effort;
@@ -9,9 +11,10 @@ use crate::reader::Reader;
 use crate::sink::Address;
 use crate::{atoms, cluster, http, options};
 
-static STORE: RwLock<Option<Store>> = RwLock::new(None);
+/// Shared, since cloning the handle itself would have every call touch one more counter.
+static STORE: RwLock<Option<Arc<Store>>> = RwLock::new(None);
 
-pub fn current() -> Option<Store> {
+pub fn current() -> Option<Arc<Store>> {
     STORE.read().clone()
 }
 
@@ -32,7 +35,7 @@ pub fn open<'a>(settings: Term<'a>, owner: Address) -> Result<Term<'a>> {
         .map(|notice| (if notice.is_loss() { atoms::error() } else { atoms::notice() }, notice.to_string()))
         .chain(unknown.iter().map(|name| (atoms::warning(), format!("ignored the unknown setting {name:?}"))))
         .collect();
-    *STORE.write() = Some(store.clone());
+    *STORE.write() = Some(Arc::new(store.clone()));
     let link = nats
         .map_or(Ok(()), |config| cluster::start(&store, config, owner))
         .and_then(|()| http.map_or(Ok(None), |config| http::start(&store, config)))

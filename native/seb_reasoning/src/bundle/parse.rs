@@ -132,7 +132,7 @@ pub(super) fn signed(json: &Json) -> Result<Signed> {
 }
 
 fn body(salt: Hex<16>, value: &Json) -> Result<Body> {
-    Ok(Body::salted(salt, value.canonical_within("a step or query", &Limits::CEILING)?))
+    value.with_canonical("a step or query", &Limits::CEILING, |json| Body::salted(salt, json))
 }
 
 pub(super) struct Fields<'j, 'a> {

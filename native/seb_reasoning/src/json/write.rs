@@ -1,5 +1,6 @@
 //! Canonical text (RFC 8785).
 
+use std::cell::Cell;
 use std::fmt;
 
 use super::Json;
@@ -8,18 +9,44 @@ use crate::{Error, Limits, Result};
 impl Json<'_> {
     /// The canonical text.
     pub fn canonical(&self) -> String {
-        self.canonical_in(256)
+        let mut out = Vec::with_capacity(256);
+        self.write_canonical(&mut out);
+        // Only whole strings and ASCII were written.
+        String::from_utf8(out).unwrap_or_default()
     }
 
     /// The canonical text, or a refusal that names `what` if the value is past a limit.
     pub fn canonical_within(&self, what: &'static str, limits: &Limits) -> Result<String> {
-        let too_large = Error::TooLarge { what, limit: limits.max_step_bytes };
+        self.with_canonical(what, limits, str::to_owned)
+    }
+
+    /// Likewise, but the text is only lent to `take`: it is written in a buffer that stays warm.
+    pub(crate) fn with_canonical<T>(
+        &self,
+        what: &'static str,
+        limits: &Limits,
+        take: impl FnOnce(&str) -> T,
+    ) -> Result<T> {
+        const KEPT_BYTES: usize = 64 << 10;
+        thread_local! {
+            static BUFFER: Cell<Vec<u8>> = Cell::default();
+        }
+        let too_large = || Error::TooLarge { what, limit: limits.max_step_bytes };
         let least = self.least_bytes(limits.max_depth).ok_or(Error::TooDeep { limit: limits.max_depth })?;
         if least > limits.max_step_bytes {
-            return Err(too_large);
+            return Err(too_large());
         }
-        let text = self.canonical_in(least + least / 4 + 32);
-        if text.len() > limits.max_step_bytes { Err(too_large) } else { Ok(text) }
+        let mut out = BUFFER.take();
+        out.reserve(least + least / 4);
+        self.write_canonical(&mut out);
+        // Only whole strings and ASCII were written.
+        let taken = (out.len() <= limits.max_step_bytes)
+            .then(|| take(simdutf8::basic::from_utf8(&out).unwrap_or_default()));
+        if out.capacity() <= KEPT_BYTES {
+            out.clear();
+            BUFFER.set(out);
+        }
+        taken.ok_or_else(too_large)
     }
 
     /// Appends the canonical text to `out`.
@@ -47,13 +74,6 @@ impl Json<'_> {
     /// A lower bound of the text's length, found without writing it.
     pub(crate) fn least_len(&self) -> usize {
         self.least_bytes(usize::MAX).unwrap_or(usize::MAX)
-    }
-
-    fn canonical_in(&self, capacity: usize) -> String {
-        let mut out = Vec::with_capacity(capacity);
-        self.write_canonical(&mut out);
-        // Only whole strings and ASCII were written.
-        String::from_utf8(out).unwrap_or_default()
     }
 
     /// A lower bound of the text's length, or `None` if the value has more than `depth` levels.
@@ -93,13 +113,23 @@ fn write_list<T>(brackets: [u8; 2], items: &[T], out: &mut Vec<u8>, write: impl 
 
 /// Writes a string as RFC 8785 does. Most of a step is strings, so it looks at eight bytes at a time.
 pub(crate) fn write_string(text: &str, out: &mut Vec<u8>) {
-    let mut rest = text.as_bytes();
+    let (mut rest, mut was_plain) = (text.as_bytes(), true);
     out.reserve(rest.len() + 2);
     out.push(b'"');
     while let Some(word) = rest.first_chunk::<8>() {
+        // Prose has long runs with nothing to escape, which the compiler checks 32 bytes at once.
+        if let Some((run, after)) = rest
+            .split_first_chunk::<32>()
+            .filter(|(run, _)| was_plain && run.iter().fold(true, |all, &byte| all & is_plain(byte)))
+        {
+            out.extend_from_slice(run);
+            rest = after;
+            continue;
+        }
         let plain = plain_bytes(u64::from_le_bytes(*word));
         out.extend_from_slice(word);
-        if plain == 8 {
+        was_plain = plain == 8;
+        if was_plain {
             rest = &rest[8..];
         } else {
             out.truncate(out.len() - 8 + plain);
@@ -107,12 +137,16 @@ pub(crate) fn write_string(text: &str, out: &mut Vec<u8>) {
             rest = &rest[plain + 1..];
         }
     }
-    if rest.iter().all(|&byte| byte >= b' ' && byte != b'"' && byte != b'\\') {
+    if rest.iter().all(|&byte| is_plain(byte)) {
         out.extend_from_slice(rest);
     } else {
         rest.iter().for_each(|&byte| write_byte(byte, out));
     }
     out.push(b'"');
+}
+
+fn is_plain(byte: u8) -> bool {
+    (byte >= b' ') & (byte != b'"') & (byte != b'\\')
 }
 
 /// How many of a word's bytes come before its first quote, backslash or control character.

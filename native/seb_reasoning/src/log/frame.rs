@@ -226,10 +226,12 @@ pub fn decode_record(
         if symbols.is_empty() { Vec::new() } else { postcard::from_bytes(symbols).map_err(|_| UNKNOWN)? };
     let body = body.map(|(salt, text)| {
         let json = match text {
-            Text::Plain(json) => json.to_vec(),
-            Text::Packed(place) => unpack(place)?,
+            Text::Plain(json) => json,
+            Text::Packed(place) => &unpack(place)?,
         };
-        String::from_utf8(json).map(|json| Body::salted(salt, json)).map_err(|_| "its body is not UTF-8")
+        simdutf8::basic::from_utf8(json)
+            .map(|json| Body::salted(salt, json))
+            .map_err(|_| "its body is not UTF-8")
     });
     Ok(Record { offset, time, entry, symbols, body: body.transpose()?, ends_group })
 }

@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use foldhash::quality::RandomState;
+
 use crate::index::schema::{Node, STEPS_PER_CHUNK, Term};
 use crate::record::Record;
 use crate::step::{StepType, TraceLevel};
@@ -12,8 +14,8 @@ pub(super) type Chunk = (usize, Vec<u64>);
 #[derive(Debug, Default)]
 pub(super) struct Contents {
     /// Each with the lowest level of the steps that have it.
-    pub symbols: HashMap<Term, TraceLevel>,
-    pub step_types: HashSet<StepType>,
+    pub symbols: HashMap<Term, TraceLevel, RandomState>,
+    pub step_types: HashSet<StepType, RandomState>,
     /// The steps after the last full chunk.
     pub last_steps: Vec<u64>,
     full_chunks: usize,

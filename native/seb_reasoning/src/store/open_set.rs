@@ -32,7 +32,7 @@ impl Slot {
 #[derive(Debug, Default)]
 pub(super) struct OpenSet {
     slots: BTreeMap<Node, Box<Slot>>,
-    by_run: HashMap<String, Node>,
+    by_run: HashMap<String, Node, foldhash::quality::RandomState>,
     by_owner: HashMap<Owner, HashSet<Node>>,
     by_deadline: BTreeSet<(Instant, Node)>,
     by_last_offset: BTreeSet<(u64, Node)>,
