@@ -15,7 +15,7 @@ ELIXIR = $(call sources,'*.ex' '*.exs')
 PYTHON = $(call sources,'*.py')
 SCRIPTS = $(call sources,'*.sh' '*/run')
 
-.PHONY: build demo test lint fmt test-shared test-mermaid test-viewer test-kernel test-cluster test-packaging fuzz bench bench-cluster shared-dir
+.PHONY: build demo dist test lint fmt test-shared test-mermaid test-viewer test-kernel test-cluster test-packaging fuzz bench bench-cluster shared-dir
 .NOTPARALLEL:
 
 build: setup-demo
@@ -23,6 +23,13 @@ build: setup-demo
 
 demo: setup-demo
 	@scripts/demo.sh
+
+# The source of the OTP application, as of HEAD.
+DIST_DIR = _build/dist
+DIST_NAME = seb_reasoning-$(shell sed -nE 's/.*[{]vsn, "(.*)".*/\1/p' erlang/src/seb_reasoning.app.src)
+dist:
+	mkdir -p "$(DIST_DIR)"
+	git archive --prefix $(DIST_NAME)/ --output "$(DIST_DIR)/$(DIST_NAME).tar.gz" HEAD
 
 test: lint
 	cargo test --locked
@@ -40,7 +47,10 @@ lint: setup-test $(VENV)/installed
 	$(VENV)/bin/ruff check --no-cache $(PYTHON)
 	cargo clippy --locked --all-targets -- --deny warnings
 	cargo clippy --locked --manifest-path fuzz/Cargo.toml --target-dir target --no-default-features -- --deny warnings
+	RUSTDOCFLAGS=-Dwarnings cargo doc --locked --no-deps --workspace
 	rebar3 as example do xref, dialyzer
+	@# EDoc has no option that makes a warning an error.
+	report=$$(rebar3 edoc 2>&1) && ! echo "$$report" | grep -qi 'warning:' || { echo "$$report"; exit 1; }
 
 fmt: setup-test $(VENV)/installed
 	cargo fmt --all

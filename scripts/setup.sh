@@ -98,8 +98,10 @@ test)
     need_test_libraries
     need git git git
     need erl:dialyzer erlang-dialyzer erlang
+    need erl:edoc erlang-edoc erlang
     need erl:inets erlang-inets erlang
     need erl:ssl erlang-ssl erlang
+    need rsync rsync rsync
     need shellcheck shellcheck shellcheck
     need py:ensurepip python3-venv python
     need mix elixir elixir

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Uses the library as its users do: from projects outside the checkout, by a git URL.
+# Uses the library as its users do: outside the checkout, from a git URL, packaged crates or a source archive.
 # So it tests the commit at HEAD, not the working tree.
 set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
@@ -23,6 +23,11 @@ trap 'rm -rf "$scratch"' EXIT
 ref=$(git -C "$root" rev-parse HEAD)
 passed=0
 
+pass() {
+    echo "ok: $1"
+    passed=$((passed + 1))
+}
+
 # enter PROJECT BUILD_FILE
 enter() {
     cp -R "$here/$1" "$scratch/"
@@ -34,9 +39,59 @@ enter() {
 records() {
     "${@:2}" | tee "$scratch/output"
     grep -Eq '^recorded [0-9a-f]{64} on OTP' "$scratch/output" || fail "$1: no trace was recorded"
-    echo "ok: $1"
-    passed=$((passed + 1))
+    pass "$1"
 }
+
+# installs DESCRIPTION CARGO_OPTION...: the installed command must record a chat and verify its bundle.
+installs() {
+    local prefix id key
+    prefix=$(mktemp -d "$scratch/installed.XXXXXX")
+    cd "$prefix"
+    cargo install --debug --locked --root "$prefix" "${@:2}"
+    echo '[{"role": "user", "content": "Where is my bag?"}]' >chat.json
+    id=$(bin/seb-reasoning --data-dir data record chat.json)
+    key=$(bin/seb-reasoning --data-dir data key)
+    bin/seb-reasoning --data-dir data export "$id" >bundle.json
+    bin/seb-reasoning verify --key "$key" bundle.json | tee output
+    grep -qw verified output || fail "$1: the bundle was not verified"
+    pass "$1"
+}
+
+installs "the command, from a git URL" --git "file://$root" --rev "$ref" seb_reasoning_cli
+
+git clone --quiet --no-checkout "$root" "$scratch/clone"
+cd "$scratch/clone"
+git checkout --quiet --detach "$ref"
+cargo package --locked --workspace --no-verify --target-dir "$scratch/packed"
+for crate in seb_reasoning seb_reasoning_net seb_reasoning_cli; do
+    mkdir -p "$scratch/crates/$crate"
+    # With today's file times, or cargo could take an earlier build for this one.
+    tar -xzmf "$scratch/packed/package/$crate"-*.crate --strip-components 1 -C "$scratch/crates/$crate"
+done
+cd "$scratch"
+rm -rf clone
+
+# A packaged crate loses the workspace's profile, without which every dependency would compile again.
+cat >crates/config.toml <<END
+[patch.crates-io]
+seb_reasoning.path = "$scratch/crates/seb_reasoning"
+seb_reasoning_net.path = "$scratch/crates/seb_reasoning_net"
+
+[profile.dev.package]
+"*" = { opt-level = 2, debug = false }
+seb_reasoning.opt-level = 0
+seb_reasoning_net.opt-level = 0
+END
+installs "the command, from packaged crates" --path "$scratch/crates/seb_reasoning_cli" --config "$scratch/crates/config.toml"
+
+make -C "$root" dist DIST_DIR="$scratch/dist"
+mkdir "$scratch/archive" "$scratch/archive_user"
+cd "$scratch/archive"
+tar -xzmf "$scratch"/dist/seb_reasoning-*.tar.gz --strip-components 1
+rebar3 compile
+cd "$scratch/archive_user"
+ERL_LIBS=$scratch/archive/_build/default/lib erlc -Werror "$here/rebar3_app/src/consumer.erl"
+records "a source archive" env ERL_LIBS="$scratch/archive/_build/default/lib" erl -noshell -s consumer main
 
 enter rebar3_app rebar.config
 rebar3 compile
@@ -51,8 +106,7 @@ if PATH=$scratch/bin "$library/scripts/build_nif.sh" 2>"$scratch/output"; then
     fail "the compile hook succeeded without cargo"
 fi
 grep -q 'cargo is not on PATH' "$scratch/output" || fail "without cargo, the hook said: $(cat "$scratch/output")"
-echo "ok: the compile hook names a missing cargo"
-passed=$((passed + 1))
+pass "the compile hook names a missing cargo"
 
 rebar3 tar
 tar -xzf _build/default/rel/consumer/consumer-1.0.0.tar.gz -C "$scratch/release"

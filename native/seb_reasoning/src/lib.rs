@@ -77,3 +77,8 @@ pub use word::parse_word;
 
 /// The version of the disk format that this release writes.
 pub const FORMAT_VERSION: u32 = 1;
+
+// The file is a link into docs/, which `cargo package` replaces with a copy.
+#[cfg(doctest)]
+#[doc = include_str!("../rust-api.md")]
+struct Manual;
