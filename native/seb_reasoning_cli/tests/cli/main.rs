@@ -6,6 +6,7 @@ mod auditing;
 mod beside_a_writer;
 mod bundles;
 mod conventions;
+mod manual;
 mod narration;
 mod reading;
 mod recording;
