@@ -30,7 +30,7 @@ call_on_cpu(_Request, _Ref, _WaitedMs) -> erlang:nif_error(not_loaded).
 call_on_disk(_Request, _Ref, _WaitedMs) -> erlang:nif_error(not_loaded).
 
 
--spec open(map(), reference()) -> {ok, [{logger:level(), binary()}]} | seb_reasoning:error().
+-spec open(map(), reference()) -> {ok, [{logger:level() | print, binary()}]} | seb_reasoning:error().
 open(_Settings, _Ref) -> erlang:nif_error(not_loaded).
 
 

@@ -6,7 +6,6 @@ use std::path::{Path as FilePath, PathBuf};
 
 use crate::json::Json;
 use crate::keys::PublicKey;
-use crate::store::Retry;
 
 /// The result of a call into this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -254,6 +253,21 @@ impl Error {
     pub(crate) fn io(action: &'static str, file: &FilePath) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self::Storage { action, file: file.to_owned(), cause: cause.to_string() }
     }
+}
+
+/// When to make a call again that could not be finished without waiting. It changed nothing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Retry {
+    /// With [`Effort::Full`](crate::store::Effort), on a thread that may read the disk.
+    OnDisk,
+    /// With [`Effort::Full`](crate::store::Effort), on a thread that may compute for long.
+    OnCpu,
+    /// In a moment: another call holds the lock.
+    Shortly,
+    /// After [`Store::when_room`](crate::Store::when_room).
+    WhenRoom,
+    /// After [`Store::when_synced`](crate::Store::when_synced) for this offset.
+    WhenSynced(u64),
 }
 
 /// A place inside a value, from the outside in. It prints as `$.result[3]`.

@@ -1,4 +1,4 @@
-//! Every atom that the library makes. None comes from users' text.
+//! The atoms that the library makes, besides errors' kinds and standings. None comes from users' text.
 
 use rustler::{Atom, Term};
 

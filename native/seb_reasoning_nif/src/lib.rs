@@ -1,4 +1,4 @@
-//! The NIFs of `seb_reasoning_native`: terms in, terms out. None of them waits.
+//! The NIFs of `seb_reasoning_native`: terms in, terms out. Only `open` and `close` wait.
 //!
 //! A request is tried on the caller's scheduler, and the reply says if it belongs on a dirty one,
 //! or if a message has to be awaited first. `seb_reasoning_call` acts on that.

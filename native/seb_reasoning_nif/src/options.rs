@@ -32,9 +32,14 @@ pub struct Options<'a> {
 }
 
 impl<'a> Options<'a> {
+    const MOST: usize = 1000;
+
     pub fn new(reader: &Reader, map: Term<'a>) -> Result<Self> {
         let not_a_map = || Error::argument("the options", format!("must be a map, not {}", describe(map)));
-        let pairs = MapIterator::new(map).ok_or_else(not_a_map)?.take(64);
+        let pairs = MapIterator::new(map).ok_or_else(not_a_map)?;
+        if map.map_size().is_ok_and(|size| size > Self::MOST) {
+            return Err(Error::TooMany { what: "options", limit: Self::MOST });
+        }
         let given = pairs.map(|(key, value)| Ok((reader.string("an option's name", key)?, value)));
         Ok(Self { given: given.collect::<Result<_>>()?, known: Vec::new() })
     }

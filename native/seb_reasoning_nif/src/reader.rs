@@ -17,6 +17,9 @@ const QUICK_WORK: usize = 48 << 10;
 const TERM_WORK: usize = 32;
 const PARSE_WORK: usize = 6;
 
+/// More than the largest call counts as, however it is written.
+const MOST_WORK: usize = 8 * Limits::MAX_CALL_BYTES;
+
 pub struct Reader {
     pub effort: Effort,
     pub limits: Limits,
@@ -69,6 +72,20 @@ impl Reader {
         } else {
             Step::new(self.value("the step", term)?, Notation::Erlang, &self.limits)
         }
+    }
+
+    /// The steps of a trace that is recorded in one call. A short list can repeat one large term.
+    pub fn steps(&self, list: Term) -> Result<Vec<Step>> {
+        let mut bytes = 0;
+        self.list("the steps", list, |term| {
+            let step = self.step(term)?;
+            bytes += step.body().json().len();
+            if bytes > Limits::MAX_CALL_BYTES {
+                Err(Error::TooLarge { what: "the trace", limit: Limits::MAX_CALL_BYTES })
+            } else {
+                Ok(step)
+            }
+        })
     }
 
     pub fn chat(&self, term: Term) -> Result<Vec<Step>> {
@@ -124,6 +141,9 @@ impl Reader {
         while let Ok((head, tail)) = list.list_get_cell() {
             self.charge(TERM_WORK)?;
             items.push(read(head)?);
+            if self.work.get() > MOST_WORK {
+                return Err(Error::TooLarge { what, limit: Limits::MAX_CALL_BYTES });
+            }
             list = tail;
         }
         if list.is_empty_list() { Ok(items) } else { Err(Error::argument(what, "must be a proper list")) }

@@ -3,6 +3,7 @@
 mod datalog;
 mod json_ld;
 mod mermaid;
+mod reasoning_events;
 mod sexpr;
 mod summary;
 mod timeline;
@@ -63,7 +64,7 @@ impl Store {
             }),
             Format::JsonLd => Ok(each(&|trace| Ok(trace.to_json_ld()?.canonical() + "\n"))?.concat()),
             Format::Sexpr => Ok(each(&Trace::to_sexpr)?.concat()),
-            Format::ReasoningEvents => Ok(each(&crate::flow::export)?.concat()),
+            Format::ReasoningEvents => Ok(each(&reasoning_events::lines)?.concat()),
             Format::Mermaid => {
                 let traces = ids.iter().map(read).collect::<Result<Vec<_>>>()?;
                 Ok(MermaidSequenceDiagram::new(&traces)?.render())

@@ -8,6 +8,7 @@ use std::time::Instant;
 use super::view::View;
 use super::waiters::{Wake, block_on};
 use super::{Shared, Store};
+use crate::error::Retry;
 use crate::{Error, Result};
 
 /// What a call made [`without_waiting`](Store::without_waiting) may do on its thread.
@@ -17,21 +18,6 @@ pub enum Effort {
     Quick,
     /// Also read the disk and take locks for as long as that needs.
     Full,
-}
-
-/// When to make a call again that could not be finished without waiting. It changed nothing.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Retry {
-    /// With [`Effort::Full`], on a thread that may read the disk.
-    OnDisk,
-    /// With [`Effort::Full`], on a thread that may compute for long.
-    OnCpu,
-    /// In a moment: another call holds the lock.
-    Shortly,
-    /// After [`Store::when_room`].
-    WhenRoom,
-    /// After [`Store::when_synced`] for this offset.
-    WhenSynced(u64),
 }
 
 /// When a call's result may be given.

@@ -18,7 +18,8 @@ use crate::step::Step;
 use crate::trace::{Parent, ParentKind, Status};
 use crate::{Body, Error, Limits, Result};
 
-const DEFAULT_COMPETENCY: &str = "general";
+/// The competency of a trace that is given none.
+pub const DEFAULT_COMPETENCY: &str = "general";
 /// The longest idle timeout that a leaf can give as a plain number: in effect, never.
 const MAX_IDLE_MS: u128 = (1 << 53) - 1;
 
@@ -181,6 +182,18 @@ impl Store {
     /// Combines sealed traces.
     pub fn compose(&self, ids: &[String], rule: Json, options: &StartOptions) -> Result<Digest> {
         self.record_trace(options, "compose", &[Step::composition(ids, rule, self.limits())?])
+    }
+
+    /// Records something wrong that a policy engine noticed, after the `steps` that led to it.
+    pub fn record_anomaly(
+        &self,
+        kind: &str,
+        details: Json,
+        mut steps: Vec<Step>,
+        options: &StartOptions,
+    ) -> Result<Digest> {
+        steps.push(Step::anomaly(kind, details, self.limits())?);
+        self.record_trace(options, "anomaly", &steps)
     }
 
     /// Records the steps that [`chat`](crate::chat) made of a chat.

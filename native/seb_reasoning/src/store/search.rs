@@ -68,6 +68,15 @@ impl Store {
 }
 
 pub(super) fn standing_at(view: View, node: Node) -> Result<Standing> {
+    // With no attack in the log, a long chain of foundations need not be walked.
+    let (attacks, mut any) = (Term::ATTACKER.prefix(), false);
+    view.scan(&attacks, &attacks, |_, _| {
+        any = true;
+        Ok(false)
+    })?;
+    if !any {
+        return Ok(Standing::Unchallenged);
+    }
     let foundations = |node| view.parents(node, ParentKind::rests_on);
     standing::standing_of(node, |node| attackers(view, node), foundations)
 }

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use seb_reasoning::{Error, Json, Limits, StartOptions, Step, Store, chat, flow};
+use seb_reasoning::{Error, Json, Limits, Recordings, StartOptions, Store};
 
 use crate::data_dir::DataDir;
 use crate::failure::{Exit, Failure, Result};
@@ -42,20 +42,14 @@ impl Record {
         for path in &self.files {
             let input = Input::read(path)?;
             let _spinner = output.spinner("Reading");
-            files.push(if flow::is_event_file(&input.text, &limits) {
-                let runs = flow::parse_file(&input.text, &limits)
-                    .map_err(|found| Failure::unreadable(&input.name, found))?;
-                (runs, "general", input.name)
-            } else {
-                (self.chats_in(&input, &limits)?, "chat", input.name)
-            });
+            files.push((self.runs_in(&input, &limits)?, input.name));
         }
 
         let store = data_dir.open(Store::open, output)?;
         let options =
             StartOptions { agent_id: self.agent, competency: self.competency, ..Default::default() };
-        let bar = output.progress("Recording", files.iter().map(|(runs, ..)| runs.len()).sum());
-        for (runs, competency, file) in &files {
+        let bar = output.progress("Recording", files.iter().map(|(found, _)| found.runs.len()).sum());
+        for (Recordings { runs, competency }, file) in &files {
             for steps in runs {
                 let trace_id = store.record_trace(&options, competency, steps)?;
                 output.result(
@@ -69,8 +63,8 @@ impl Record {
         Ok(Exit::Success)
     }
 
-    fn chats_in(&self, input: &Input, limits: &Limits) -> Result<Vec<Vec<Step>>> {
-        chat::parse_file(&input.text, &self.field, limits).map_err(|found| {
+    fn runs_in(&self, input: &Input, limits: &Limits) -> Result<Recordings> {
+        Recordings::parse(&input.text, &self.field, limits).map_err(|found| {
             let is_elsewhere =
                 matches!(&found.error, Error::InvalidChat { problem, .. } if problem.ends_with("holds messages"));
             let failure = Failure::unreadable(&input.name, found);

@@ -3,10 +3,13 @@
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::StatusCode;
-use seb_reasoning::{Digest, Error, Json, Result, StartOptions, Store, chat, file, flow};
+use seb_reasoning::{Digest, Error, Json, Recordings, Result, StartOptions, Store, file};
 
 use super::request::{Fields, Parameters, missing, read_body};
 use super::{App, Reply, json_response};
+
+/// Each is synced in turn, and a stop waits for the request.
+const MAX_RUNS: usize = 10_000;
 
 pub(super) async fn chats(State(app): State<App>, mut given: Parameters, body: Body) -> Reply {
     let options = StartOptions {
@@ -19,12 +22,11 @@ pub(super) async fn chats(State(app): State<App>, mut given: Parameters, body: B
     given.finish()?;
     let bytes = read_body(body, &app.config).await?;
     app.call(move |store| {
-        let (text, limits) = (file::decode(&bytes)?, store.limits());
-        let (runs, competency) = if flow::is_event_file(&text, limits) {
-            (flow::parse_file(&text, limits)?, "general")
-        } else {
-            (chat::parse_file(&text, &field, limits)?, "chat")
-        };
+        let Recordings { runs, competency } =
+            Recordings::parse(&file::decode(&bytes)?, &field, store.limits())?;
+        if runs.len() > MAX_RUNS {
+            return Err(Error::TooMany { what: "chats in one request", limit: MAX_RUNS }.into());
+        }
         if runs.len() > 1 && options.run_id.is_some() {
             return Err(Error::argument("run_id", "names one trace, and the body holds several").into());
         }

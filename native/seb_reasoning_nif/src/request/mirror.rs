@@ -2,7 +2,7 @@
 
 use rustler::{Encoder, Term};
 use seb_reasoning::critique::{Critique, JudgedStep, RecordedCritique};
-use seb_reasoning::store::StateChange;
+use seb_reasoning::store::{DEFAULT_COMPETENCY, StateChange};
 use seb_reasoning::{Body, Digest, Error, Json, Notation, Result, Store};
 
 use super::Call;
@@ -59,11 +59,11 @@ impl<'a> Call<'_, 'a> {
                 store.change_state(&self.state_change(state)?).map(|()| atoms::ok().encode(env))
             }
             ("record_trace", &[steps, map, caller, state]) => {
-                let steps = reader.list("the steps", steps, |step| reader.step(step))?;
+                let steps = reader.steps(steps)?;
                 store
                     .record_trace_with(
                         &options::start(reader, map, caller)?,
-                        "general",
+                        DEFAULT_COMPETENCY,
                         &steps,
                         change(state)?.as_ref(),
                     )

@@ -9,7 +9,7 @@ use seb_reasoning::keys::Signer;
 use seb_reasoning::store::Retry;
 use seb_reasoning::subscription::SubscriptionId;
 use seb_reasoning::{
-    Bundle, Digest, Error, Json, KernelEvent, Limits, Partition, Result, Step, Store, event, graph,
+    Bundle, Digest, Error, Json, KernelEvent, Limits, Partition, Result, Store, event, graph,
 };
 
 use crate::options::{self, count, optional, pair, word};
@@ -161,13 +161,8 @@ impl<'a> Call<'_, 'a> {
                 store.record_chat(&reader.chat(messages)?, &start(map, caller)?).map(sealed)
             }
             ("anomaly", &[kind, details, steps, map, caller]) => {
-                let mut steps = reader.list("steps", steps, step)?;
-                steps.push(Step::anomaly(
-                    &reader.text("the kind", kind)?,
-                    reader.prose("the details", details)?,
-                    &reader.limits,
-                )?);
-                store.record_trace(&start(map, caller)?, "anomaly", &steps).map(sealed)
+                let (kind, details) = (reader.text("the kind", kind)?, reader.prose("the details", details)?);
+                store.record_anomaly(&kind, details, reader.steps(steps)?, &start(map, caller)?).map(sealed)
             }
             (hook @ ("kernel_append" | "kernel_commit" | "kernel_rotate"), &[number, hash]) => {
                 let hash = &*reader.bytes("the hash", hash)?;
