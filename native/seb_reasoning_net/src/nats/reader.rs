@@ -83,8 +83,8 @@ impl Reader {
                     true,
                 ),
             };
-            let Some(message) =
-                tokio::time::timeout(POLL + TIMEOUT, self.batch.insert(batch).next()).await?.transpose()?
+            let next = tokio::time::timeout(POLL + TIMEOUT, self.batch.insert(batch).next()).await?;
+            let Some(message) = next.filter(|next| !next.as_ref().is_err_and(is_full_batch)).transpose()?
             else {
                 self.batch = None;
                 if is_new {
@@ -133,4 +133,9 @@ impl Reader {
             Err("the last deliveries were lost on the way".into())
         }
     }
+}
+
+/// The server ends a batch that has had its bytes with a status, which the client gives only as text.
+fn is_full_batch(trouble: &Trouble) -> bool {
+    ["Exceeds MaxBytes", "Batch Completed"].iter().any(|status| trouble.to_string().contains(status))
 }
