@@ -29,7 +29,7 @@ use crate::disk::Disk;
 use crate::record::Record;
 use crate::{Error, Result};
 
-/// How many full segments are kept open, with their tables.
+/// How many full segments are kept open.
 const OPEN_SEGMENTS: NonZeroUsize = NonZeroUsize::MIN.saturating_add(31);
 
 /// How much a cursor reads at once.
@@ -80,8 +80,13 @@ impl Log {
 
     /// The next records from `from`, short of `to`: at least one, and about a megabyte at most.
     pub fn read_slice(&self, from: u64, to: u64, parts: Parts) -> Result<Vec<Record>> {
-        let (segment, end) = self.segment_of(from)?;
-        segment.read(from, (to.min(end) - from) as usize, SLICE_BYTES, parts)
+        let read = |(segment, end): &(Arc<Segment>, u64)| {
+            segment.read(from, (to.min(*end) - from) as usize, SLICE_BYTES, parts)
+        };
+        let found = self.segment(from, true)?;
+        // A table may be what is damaged, and the records can be found without it.
+        read(&found)
+            .or_else(|error| if found.0.is_lazy() { read(&self.segment_of(from)?) } else { Err(error) })
     }
 
     /// Visits the records from `from` up to `to`, in bounded memory.
@@ -117,8 +122,12 @@ impl Log {
         segments.open.put(full.header.base, full);
     }
 
-    /// The segment that holds `offset`, and where the next begins.
+    /// The segment that holds `offset`, with all its bounds, and where the next begins.
     fn segment_of(&self, offset: u64) -> Result<(Arc<Segment>, u64)> {
+        self.segment(offset, false)
+    }
+
+    fn segment(&self, offset: u64, may_be_lazy: bool) -> Result<(Arc<Segment>, u64)> {
         let mut segments = self.segments.lock();
         let (base, Some(end)) = segments.span_of(offset) else {
             return Ok((Arc::clone(&segments.active), u64::MAX));
@@ -126,11 +135,13 @@ impl Log {
         let cached = segments.open.get(&base).cloned();
         drop(segments);
         // A file that was replaced may hold bodies that are erased.
-        if let Some(segment) = cached.filter(|segment| !segment.file.is_unlinked()) {
+        if let Some(segment) =
+            cached.filter(|segment| (may_be_lazy || !segment.is_lazy()) && !segment.file.is_unlinked())
+        {
             return Ok((segment, end));
         }
-        let segment =
-            Segment::open_full(self.disk.open(&segment::path_of(&self.dir, base), false)?, base, end - base)?;
+        let open = if may_be_lazy { Segment::open_lazily } else { Segment::open_full };
+        let segment = open(self.disk.open(&segment::path_of(&self.dir, base), false)?, base, end - base)?;
         let segment = Arc::new(segment);
         self.segments.lock().open.put(base, Arc::clone(&segment));
         Ok((segment, end))

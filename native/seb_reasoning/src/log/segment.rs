@@ -14,6 +14,9 @@ use crate::{Error, Result};
 /// Enough for the leaf and symbols of nearly any record.
 const FRONT_GUESS: usize = 1024;
 
+/// How many entries of a table that is not loaded are read at once.
+const LAZY_RECORDS: usize = 4096;
+
 pub fn path_of(dir: &Path, base: u64) -> PathBuf {
     dir.join(format!("{base:020}.seg"))
 }
@@ -43,6 +46,8 @@ pub struct Segment {
     /// Why the records after those cannot be found.
     beyond: Fault,
     pub blocks: Unpacker,
+    /// Where its table is, if `bounds` were left there.
+    table_at: Option<u64>,
 }
 
 impl Segment {
@@ -53,6 +58,7 @@ impl Segment {
             bounds: RwLock::new(bounds),
             beyond: "it is missing from the log",
             blocks: Unpacker::default(),
+            table_at: None,
         }
     }
 
@@ -74,6 +80,20 @@ impl Segment {
             segment.beyond = fault;
         }
         Ok(segment)
+    }
+
+    /// Opens a full segment without loading its table, which takes far longer than reading one trace.
+    /// The table goes unchecked, but a record that it misplaces fails its own checksum.
+    pub fn open_lazily(file: DiskFile, base: u64, records: u64) -> Result<Self> {
+        let header =
+            Header::decode(&file.read(0, HEADER_LEN)?, base).map_err(|fault| corrupt(&file, base, fault))?;
+        let table_at = file.len()?.checked_sub(frame::table_len(records));
+        Ok(Self { table_at, ..Self::new(header, file, Vec::new()) })
+    }
+
+    /// Whether it was opened without its table.
+    pub fn is_lazy(&self) -> bool {
+        self.bounds.read().is_empty()
     }
 
     pub fn next_offset(&self) -> u64 {
@@ -123,8 +143,18 @@ impl Segment {
 
     /// At least two bounds.
     fn bounds_from(&self, from: u64, most: usize, max_bytes: usize) -> Result<Vec<u32>> {
-        let all = self.bounds.read();
-        let Some(rest @ [start, _, ..]) = all.get((from - self.header.base) as usize..) else {
+        let (all, first) = (self.bounds.read(), from - self.header.base);
+        let mut part = Vec::new();
+        if let Some(table_at) = self.table_at {
+            let entries = self.file.read(table_at + 1 + 4 * first, 4 * (most.min(LAZY_RECORDS) + 1))?;
+            part.extend(entries.chunks_exact(4).map(|bound| frame::le_u32(bound, 0)));
+            if !part.is_sorted() || part.last().is_some_and(|&end| u64::from(end) > table_at) {
+                part.clear();
+            }
+        }
+        let Some(rest @ [start, _, ..]) =
+            (if part.is_empty() { all.get(first as usize..) } else { Some(&part[..]) })
+        else {
             let first_lost = self.header.base + all.len().saturating_sub(1) as u64;
             return Err(corrupt(&self.file, first_lost, self.beyond));
         };

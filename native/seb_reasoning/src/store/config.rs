@@ -53,7 +53,7 @@ impl Config {
             trusted_keys: Vec::new(),
             limits: Limits::default(),
             idle_timeout: Duration::from_secs(3600),
-            segment_bytes: 32 << 20,
+            segment_bytes: 16 << 20,
             queue_bytes: 16 << 20,
             queue_timeout: Duration::from_secs(30),
             retention: Retention::default(),
