@@ -17,6 +17,8 @@ command -v micromamba >/dev/null ||
 # the checkout's: cargo goes by file times, and would take HEAD's build for that of an edited tree.
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$root/target}/packaging
 [[ $CARGO_TARGET_DIR = /* ]] || CARGO_TARGET_DIR=$PWD/$CARGO_TARGET_DIR
+# This is about packaging, and an optimised build for each project would take most of an hour.
+export CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off CARGO_PROFILE_DEV_DEBUG=false
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -47,7 +49,7 @@ installs() {
     local prefix id key
     prefix=$(mktemp -d "$scratch/installed.XXXXXX")
     cd "$prefix"
-    cargo install --debug --locked --root "$prefix" "${@:2}"
+    cargo install --debug --locked --config 'profile.dev.package."*".opt-level=0' --root "$prefix" "${@:2}"
     echo '[{"role": "user", "content": "Where is my bag?"}]' >chat.json
     id=$(bin/seb-reasoning --data-dir data record chat.json)
     key=$(bin/seb-reasoning --data-dir data key)
@@ -71,16 +73,10 @@ done
 cd "$scratch"
 rm -rf clone
 
-# A packaged crate loses the workspace's profile, without which every dependency would compile again.
 cat >crates/config.toml <<END
 [patch.crates-io]
 seb_reasoning.path = "$scratch/crates/seb_reasoning"
 seb_reasoning_net.path = "$scratch/crates/seb_reasoning_net"
-
-[profile.dev.package]
-"*" = { opt-level = 2, debug = false }
-seb_reasoning.opt-level = 0
-seb_reasoning_net.opt-level = 0
 END
 installs "the command, from packaged crates" --path "$scratch/crates/seb_reasoning_cli" --config "$scratch/crates/config.toml"
 
