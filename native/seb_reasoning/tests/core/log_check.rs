@@ -100,7 +100,8 @@ fn bodies_that_are_gone_with_no_record_of_it_are_reported() {
     let bytes = fs::read(first).unwrap();
     fs::write(first, &bytes[..frames(&bytes)[3].whole.start]).unwrap();
     fs::remove_file(last).unwrap();
-    assert_eq!(damaged_offsets(&log.report()), [0]);
+    // The trace is reported once, at its last record that lacks a body.
+    assert_eq!(damaged_offsets(&log.report()), [1]);
 }
 
 #[test]

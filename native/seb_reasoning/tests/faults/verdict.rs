@@ -46,7 +46,11 @@ pub fn recover(scene: Scene, new_run_id: &'static str) -> Verdict<Scene> {
     let (promises, machine) = (scene.promises.clone(), Machine::boot(scene));
     promises.iter().try_for_each(|promise| holds_before_opening(&machine, promise))?;
     if !promises.is_empty() {
-        audit(&machine, None)?;
+        // An erasure may be unfinished until the log is opened, and the check rightly says so.
+        let report = check(&machine.path(DATA_DIR), None, &[], |_, _| {}).map_err(text)?;
+        let is_sound =
+            report.notices.iter().all(|notice| matches!(notice, seb_reasoning::Notice::NotErased { .. }));
+        require!(is_sound && report.problems.is_empty(), "check: {:?} {:?}", report.problems, report.notices);
     }
     let store = machine.open().map_err(|error| format!("it does not open: {error}"))?;
     require!(!store.notices().iter().any(|notice| notice.is_loss()), "{:?}", store.notices());
