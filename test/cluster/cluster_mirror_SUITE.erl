@@ -25,7 +25,7 @@ init_per_testcase(Case, Config) ->
     Servers = nats_servers:start(1, Directory),
     [{KeyA, FileA}, {KeyB, FileB}] = [ new_key(filename:join(Directory, Name)) || Name <- ["a.pem", "b.pem"] ],
     Settings = #{nats => #{url => nats_servers:url(Servers)}, trusted_keys => [KeyA, KeyB]},
-    Agent = other_vm:start([], Settings#{data_dir => filename:join(Directory, "a"), signing_key_file => FileA}),
+    Agent = other_vm:start(["-pa", filename:absname(filename:dirname(code:which(?MODULE)))], Settings#{data_dir => filename:join(Directory, "a"), signing_key_file => FileA}),
     [{agent, Agent}, {servers, Servers}, {store, seb_reasoning_test:start(Settings#{signing_key_file => FileB})} | Config].
 
 
