@@ -3,7 +3,7 @@
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::StatusCode;
-use seb_reasoning::{Digest, Error, Json, Recordings, Result, StartOptions, Store, file};
+use seb_reasoning::{Digest, Error, Json, Limits, Recordings, Result, StartOptions, Store, file};
 
 use super::request::{Fields, Parameters, missing, read_body};
 use super::{App, Reply, json_response};
@@ -12,7 +12,7 @@ use super::{App, Reply, json_response};
 const MAX_RUNS: usize = 10_000;
 
 pub(super) async fn chats(State(app): State<App>, mut given: Parameters, body: Body) -> Reply {
-    let options = StartOptions {
+    let mut options = StartOptions {
         agent_id: given.text("agent_id"),
         competency: given.text("competency"),
         run_id: given.text("run_id"),
@@ -22,8 +22,9 @@ pub(super) async fn chats(State(app): State<App>, mut given: Parameters, body: B
     given.finish()?;
     let bytes = read_body(body, &app.config).await?;
     app.call(move |store| {
-        let Recordings { runs, competency } =
-            Recordings::parse(&file::decode(&bytes)?, &field, store.limits())?;
+        let text = file::decode(&bytes)?;
+        let Recordings { runs, competency } = Recordings::parse(&text, &field, store.limits())?;
+        take_names(&text, &field, &mut options)?;
         if runs.len() > MAX_RUNS {
             return Err(Error::TooMany { what: "chats in one request", limit: MAX_RUNS }.into());
         }
@@ -38,6 +39,19 @@ pub(super) async fn chats(State(app): State<App>, mut given: Parameters, body: B
         Ok(json_response(StatusCode::CREATED, &Json::object(recorded)))
     })
     .await
+}
+
+/// A body that is one chat's object may name its trace, as the bodies of the other routes do.
+fn take_names(text: &str, field: &str, options: &mut StartOptions) -> Result<()> {
+    let body = Json::parse(text.as_bytes(), Limits::CEILING.max_depth).ok();
+    let Some(chat) = body.filter(|body| body.get(field).is_some()) else { return Ok(()) };
+    let StartOptions { agent_id, competency, run_id, .. } = options;
+    for (key, option) in [("agent_id", agent_id), ("competency", competency), ("run_id", run_id)] {
+        if let Some(value) = chat.get(key).filter(|value| option.is_none() && **value != Json::Null) {
+            *option = Some(value.as_str().ok_or_else(|| Error::argument(key, "must be text"))?.to_owned());
+        }
+    }
+    Ok(())
 }
 
 pub(super) async fn challenge(State(app): State<App>, given: Parameters, body: Body) -> Reply {

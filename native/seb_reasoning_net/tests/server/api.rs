@@ -226,3 +226,15 @@ fn health_and_metrics_show_a_storage_failure() {
     assert!(has_metric("seb_reasoning_failed 1"));
     assert_eq!(client.until_closed(1011), Vec::<Value>::new());
 }
+
+#[test]
+fn a_chats_object_can_name_its_trace() {
+    let site = Site::new();
+    let chat = json!({"messages": [{"role": "user", "content": "Hi"}], "agent_id": "zed", "run_id": "z1"});
+    let id = created(site.post("/api/chats", chat.clone()));
+    let trace = site.store.get_trace(&id).unwrap();
+    assert_eq!((&*trace.agent_id, &*trace.run_id), ("zed", "z1"));
+    assert_eq!(created(site.post("/api/chats", chat.clone())), id);
+    let other = created(site.post("/api/chats?run_id=z2", chat));
+    assert_eq!(site.store.get_trace(&other).unwrap().run_id, "z2");
+}
