@@ -19,7 +19,9 @@
 
 
 -spec start_link() -> gen_server:start_ret().
-start_link() -> gen_server:start_link({local, ?MODULE}, ?MODULE, [], []).
+start_link() ->
+    %% A subscription stands still until it is renewed, so this must not queue behind busy agents.
+    gen_server:start_link({local, ?MODULE}, ?MODULE, [], [{spawn_opt, [{priority, high}]}]).
 
 
 -spec watch(reference()) -> ok.

@@ -1,26 +1,39 @@
 //! Free text, which enters a leaf or a trace id by salted hash only.
 
-use std::sync::Arc;
+use std::cell::RefCell;
+
+use bytes::{Bytes, BytesMut};
+use bytestring::ByteString;
 
 use crate::hash::{Digest, Hex, Salt};
 use crate::json::Json;
-use crate::{Limits, Result};
+use crate::{Error, Limits, Result};
+
+/// Small bodies are cut from chunks of this size: one thread makes them and another frees them,
+/// which costs an allocator far more than the copy does.
+const CHUNK_BYTES: usize = 16 << 10;
 
 /// A value as canonical JSON, with the salt of its hash. Erasing one erases both.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Body {
     salt: Salt,
-    json: Arc<str>,
+    json: ByteString,
 }
 
 impl Body {
     /// Canonicalises `value` within the limits and gives it a fresh salt.
     pub fn new(what: &'static str, value: &Json, limits: &Limits) -> Result<Self> {
-        value.with_canonical(what, limits, |json| Self::salted(Salt::random(), json))
+        Self::with_salt(Salt::random(), what, value, limits)
     }
 
-    pub(crate) fn salted(salt: Salt, json: &str) -> Self {
-        Self { salt, json: json.into() }
+    pub(crate) fn with_salt(salt: Salt, what: &'static str, value: &Json, limits: &Limits) -> Result<Self> {
+        Self::stored(salt, value.with_canonical(what, limits, keep)?)
+            .ok_or_else(|| Error::internal("canonical JSON is not UTF-8"))
+    }
+
+    /// None unless `json` is UTF-8.
+    pub(crate) fn stored(salt: Salt, json: Bytes) -> Option<Self> {
+        Some(Self { salt, json: json.try_into().ok()? })
     }
 
     /// The salt.
@@ -46,4 +59,20 @@ impl Body {
     pub fn hash(&self) -> Digest {
         Hex(blake3::Hasher::new().update(&self.salt.0).update(self.json.as_bytes()).finalize().into())
     }
+}
+
+fn keep(json: &[u8]) -> Bytes {
+    thread_local! {
+        static CHUNK: RefCell<BytesMut> = RefCell::default();
+    }
+    if json.len() > CHUNK_BYTES / 4 {
+        return Bytes::copy_from_slice(json);
+    }
+    CHUNK.with_borrow_mut(|chunk| {
+        if chunk.capacity() < json.len() {
+            *chunk = BytesMut::with_capacity(CHUNK_BYTES);
+        }
+        chunk.extend_from_slice(json);
+        chunk.split().freeze()
+    })
 }

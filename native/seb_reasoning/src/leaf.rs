@@ -1,5 +1,7 @@
 //! Leaves: a record as the Merkle tree hashes it.
 
+use std::cell::RefCell;
+
 use crate::hash::Digest;
 use crate::json::{self, Json};
 use crate::merkle;
@@ -12,26 +14,37 @@ pub(crate) type Fields<'a> = Vec<(&'a str, Json<'a>)>;
 impl Record {
     /// The canonical JSON that the Merkle tree hashes.
     pub fn leaf(&self, log_origin: &str) -> Vec<u8> {
-        let mut out = Vec::with_capacity(512);
-        out.extend_from_slice(br#"{"code":"#);
-        Json::from(self.event_type().code()).write_canonical(&mut out);
-        out.extend_from_slice(br#","offset":"#);
-        Json::from(self.offset).write_canonical(&mut out);
-        out.extend_from_slice(br#","origin":"#);
-        json::write_string(self.origin(log_origin), &mut out);
-        out.extend_from_slice(br#","payload":"#);
-        match self.step_event(log_origin, TraceLevel::PublicSafe) {
-            Some(step) => step.write_leaf_payload(&mut out),
-            None => Json::object(self.leaf_fields()).write_canonical(&mut out),
-        }
-        out.extend_from_slice(br#","timestamp":"#);
-        self.time.with_text(|text| json::write_plain(text, &mut out));
-        out.push(b'}');
+        let mut out = Vec::new();
+        self.write_leaf(log_origin, &mut out);
         out
     }
 
     pub fn leaf_hash(&self, log_origin: &str) -> Digest {
-        merkle::leaf_hash(&self.leaf(log_origin))
+        thread_local! {
+            static LEAF: RefCell<Vec<u8>> = RefCell::default();
+        }
+        LEAF.with_borrow_mut(|leaf| {
+            leaf.clear();
+            self.write_leaf(log_origin, leaf);
+            merkle::leaf_hash(leaf)
+        })
+    }
+
+    fn write_leaf(&self, log_origin: &str, out: &mut Vec<u8>) {
+        out.extend_from_slice(br#"{"code":"#);
+        Json::from(self.event_type().code()).write_canonical(out);
+        out.extend_from_slice(br#","offset":"#);
+        Json::from(self.offset).write_canonical(out);
+        out.extend_from_slice(br#","origin":"#);
+        json::write_string(self.origin(log_origin), out);
+        out.extend_from_slice(br#","payload":"#);
+        match self.step_event(log_origin, TraceLevel::PublicSafe) {
+            Some(step) => step.write_leaf_payload(out),
+            None => Json::object(self.leaf_fields()).write_canonical(out),
+        }
+        out.extend_from_slice(br#","timestamp":"#);
+        self.time.with_text(|text| json::write_plain(text, out));
+        out.push(b'}');
     }
 
     /// The leaf's payload. Its form is fixed for good: changing it would change every root.

@@ -1,5 +1,6 @@
 //! Times, to the microsecond.
 
+use std::cell::Cell;
 use std::fmt;
 
 use jiff::fmt::temporal::DateTimePrinter;
@@ -35,15 +36,34 @@ impl Timestamp {
 
     /// Gives its text to `take`, with no allocation.
     pub fn with_text<T>(self, take: impl FnOnce(&str) -> T) -> T {
-        const PRINTER: DateTimePrinter = DateTimePrinter::new().precision(Some(6));
-        let (earliest, latest) = (jiff::Timestamp::MIN, jiff::Timestamp::MAX);
-        let time =
-            jiff::Timestamp::from_microsecond(self.0).unwrap_or(if self.0 < 0 { earliest } else { latest });
-        let mut text = jiff::fmt::StdIoWrite(std::io::Cursor::new([0; 32]));
-        // The earliest time takes 30 bytes.
-        let _ = PRINTER.print_timestamp(&time, &mut text);
-        take(str::from_utf8(&text.0.get_ref()[..text.0.position() as usize]).unwrap_or_default())
+        thread_local! {
+            /// The last time printed. Neighbours mostly differ in their decimals alone.
+            static LAST: Cell<Option<(i64, Text)>> = const { Cell::new(None) };
+        }
+        let (second, mut micros) = (self.0.div_euclid(1_000_000), self.0.rem_euclid(1_000_000));
+        let (mut text, len) = match LAST.get() {
+            Some((last, text)) if last == second => text,
+            _ => print(second),
+        };
+        LAST.set(Some((second, (text, len))));
+        for digit in text[..len].iter_mut().rev().skip(1).take(6) {
+            *digit = b'0' + (micros % 10) as u8;
+            micros /= 10;
+        }
+        take(str::from_utf8(&text[..len]).unwrap_or_default())
     }
+}
+
+/// Bytes, and how many of them are used. The earliest time takes 30.
+type Text = ([u8; 32], usize);
+
+fn print(second: i64) -> Text {
+    const PRINTER: DateTimePrinter = DateTimePrinter::new().precision(Some(6));
+    let (earliest, latest) = (jiff::Timestamp::MIN, jiff::Timestamp::MAX);
+    let time = jiff::Timestamp::from_second(second).unwrap_or(if second < 0 { earliest } else { latest });
+    let mut text = jiff::fmt::StdIoWrite(std::io::Cursor::new([0; 32]));
+    let _ = PRINTER.print_timestamp(&time, &mut text);
+    (*text.0.get_ref(), text.0.position() as usize)
 }
 
 impl fmt::Display for Timestamp {

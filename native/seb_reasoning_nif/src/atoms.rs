@@ -1,5 +1,7 @@
 //! The atoms that the library makes, besides errors' kinds and standings. None comes from users' text.
 
+use std::sync::LazyLock;
+
 use rustler::{Atom, Term};
 
 rustler::atoms! {
@@ -63,8 +65,9 @@ macro_rules! common {
         /// The name of an atom that most calls have, which spares asking the VM and a copy.
         #[inline]
         pub fn common_name(term: Term) -> Option<&'static str> {
-            let names = [(keywords::type_(), "type"), $((common::$name(), stringify!($name))),*];
-            names.into_iter().find(|(atom, _)| atom.as_c_arg() == term.as_c_arg()).map(|(_, name)| name)
+            static NAMES: LazyLock<Vec<(Atom, &str)>> =
+                LazyLock::new(|| vec![(keywords::type_(), "type"), $((common::$name(), stringify!($name))),*]);
+            NAMES.iter().find(|(atom, _)| atom.as_c_arg() == term.as_c_arg()).map(|(_, name)| *name)
         }
     };
 }

@@ -64,7 +64,7 @@ fn subscription_id() -> u64 {
 
 #[rustler::nif]
 fn grant(id: u64, events: u64) -> bool {
-    lifecycle::current().map(|store| store.dispatcher().grant(SubscriptionId(id), events)).is_some()
+    lifecycle::current().as_ref().map(|store| store.dispatcher().grant(SubscriptionId(id), events)).is_some()
 }
 
 /// If this returns true, `{Reference, ok}` follows the subscription's last message.
@@ -72,13 +72,14 @@ fn grant(id: u64, events: u64) -> bool {
 fn unsubscribe(id: u64, reference: Term) -> bool {
     let wake = Address::of_caller(reference).wake();
     lifecycle::current()
+        .as_ref()
         .is_some_and(|store| store.dispatcher().unsubscribe(SubscriptionId(id), || wake(Ok(()))))
 }
 
 fn serve<'a>(request: Term<'a>, reference: Term<'a>, waited_ms: u64, effort: Effort) -> Term<'a> {
     let (env, store) = (request.get_env(), lifecycle::current());
     let reader = Reader::new(effort, store.as_ref().map(|store| *store.limits()).unwrap_or_default());
-    let reply = match &store {
+    let reply = match &*store {
         Some(store) => serve_with(store, &reader, request, reference, waited_ms),
         None => request::answer(None, &reader, request, reference)
             .map(|(Answer::Now(result) | Answer::WhenWoken(result))| (atoms::done(), result).encode(env)),

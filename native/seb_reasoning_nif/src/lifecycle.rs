@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use parking_lot::RwLock;
+use arc_swap::{ArcSwapOption, Guard};
 use rustler::{Encoder, Term};
 use seb_reasoning::store::Effort;
 use seb_reasoning::{Error, Limits, Result, Store};
@@ -11,11 +11,11 @@ use crate::reader::Reader;
 use crate::sink::Address;
 use crate::{atoms, cluster, http, options};
 
-/// Shared, since cloning the handle itself would have every call touch one more counter.
-static STORE: RwLock<Option<Arc<Store>>> = RwLock::new(None);
+/// Every call reads this, and a lock or a count would pass from core to core each time.
+static STORE: ArcSwapOption<Store> = ArcSwapOption::const_empty();
 
-pub fn current() -> Option<Arc<Store>> {
-    STORE.read().clone()
+pub fn current() -> Guard<Option<Arc<Store>>> {
+    STORE.load()
 }
 
 /// Gives `{ok, [{LogLevel | print, Text}]}`. `owner` is told when writing ends.
@@ -35,7 +35,7 @@ pub fn open<'a>(settings: Term<'a>, owner: Address) -> Result<Term<'a>> {
         .map(|notice| (if notice.is_loss() { atoms::error() } else { atoms::notice() }, notice.to_string()))
         .chain(unknown.iter().map(|name| (atoms::warning(), format!("ignored the unknown setting {name:?}"))))
         .collect();
-    *STORE.write() = Some(Arc::new(store.clone()));
+    STORE.store(Some(Arc::new(store.clone())));
     let link = nats
         .map_or(Ok(()), |config| cluster::start(&store, config, owner))
         .and_then(|()| http.map_or(Ok(None), |config| http::start(&store, config)))
@@ -46,7 +46,7 @@ pub fn open<'a>(settings: Term<'a>, owner: Address) -> Result<Term<'a>> {
 
 pub fn close() -> Result<()> {
     http::stop();
-    let Some(store) = STORE.write().take() else { return Ok(()) };
+    let Some(store) = STORE.swap(None) else { return Ok(()) };
     // Closing sends messages, in a way that only a thread outside the VM may.
     let closing = std::thread::Builder::new().spawn(move || {
         cluster::stop();

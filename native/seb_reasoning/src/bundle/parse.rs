@@ -132,7 +132,7 @@ pub(super) fn signed(json: &Json) -> Result<Signed> {
 }
 
 fn body(salt: Hex<16>, value: &Json) -> Result<Body> {
-    value.with_canonical("a step or query", &Limits::CEILING, |json| Body::salted(salt, json))
+    Body::with_salt(salt, "a step or query", value, &Limits::CEILING)
 }
 
 pub(super) struct Fields<'j, 'a> {

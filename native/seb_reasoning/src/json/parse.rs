@@ -3,7 +3,6 @@
 
 use std::borrow::Cow;
 
-use super::write::plain_bytes;
 use super::{Json, Object};
 use crate::error::{Path, Segment};
 use crate::file::FileError;
@@ -292,4 +291,12 @@ fn holds_exactly(number: f64, mantissa: &str, has_exponent: bool) -> bool {
 fn significant_digits(number: &str) -> String {
     let digits: String = number.chars().take_while(|&c| c != 'e').filter(char::is_ascii_digit).collect();
     digits.trim_matches('0').to_owned()
+}
+
+/// How many of a word's bytes come before its first quote, backslash or control character.
+fn plain_bytes(word: u64) -> usize {
+    const EACH: u64 = u64::MAX / 255;
+    let below = |word: u64, bound: u8| word.wrapping_sub(EACH * u64::from(bound)) & !word;
+    let equal = |byte: u8| below(word ^ (EACH * u64::from(byte)), 1);
+    (((below(word, b' ') | equal(b'"') | equal(b'\\')) & (EACH * 0x80)).trailing_zeros() / 8) as usize
 }

@@ -17,7 +17,7 @@ impl Json<'_> {
 
     /// The canonical text, or a refusal that names `what` if the value is past a limit.
     pub fn canonical_within(&self, what: &'static str, limits: &Limits) -> Result<String> {
-        self.with_canonical(what, limits, str::to_owned)
+        String::from_utf8(self.with_canonical(what, limits, <[u8]>::to_vec)?).map_err(Error::internal)
     }
 
     /// Likewise, but the text is only lent to `take`: it is written in a buffer that stays warm.
@@ -25,7 +25,7 @@ impl Json<'_> {
         &self,
         what: &'static str,
         limits: &Limits,
-        take: impl FnOnce(&str) -> T,
+        take: impl FnOnce(&[u8]) -> T,
     ) -> Result<T> {
         const KEPT_BYTES: usize = 64 << 10;
         thread_local! {
@@ -39,9 +39,7 @@ impl Json<'_> {
         let mut out = BUFFER.take();
         out.reserve(least + least / 4);
         self.write_canonical(&mut out);
-        // Only whole strings and ASCII were written.
-        let taken = (out.len() <= limits.max_step_bytes)
-            .then(|| take(simdutf8::basic::from_utf8(&out).unwrap_or_default()));
+        let taken = (out.len() <= limits.max_step_bytes).then(|| take(&out));
         if out.capacity() <= KEPT_BYTES {
             out.clear();
             BUFFER.set(out);
@@ -111,70 +109,23 @@ fn write_list<T>(brackets: [u8; 2], items: &[T], out: &mut Vec<u8>, write: impl 
     out.push(brackets[1]);
 }
 
-/// Writes a string as RFC 8785 does. Most of a step is strings, so it looks at eight bytes at a time.
+/// Writes a string as RFC 8785 does.
+#[inline]
 pub(crate) fn write_string(text: &str, out: &mut Vec<u8>) {
-    let (mut rest, mut was_plain) = (text.as_bytes(), true);
-    out.reserve(rest.len() + 2);
-    out.push(b'"');
-    while let Some(word) = rest.first_chunk::<8>() {
-        // Prose has long runs with nothing to escape, which the compiler checks 32 bytes at once.
-        if let Some((run, after)) = rest
-            .split_first_chunk::<32>()
-            .filter(|(run, _)| was_plain && run.iter().fold(true, |all, &byte| all & is_plain(byte)))
-        {
-            out.extend_from_slice(run);
-            rest = after;
-            continue;
-        }
-        let plain = plain_bytes(u64::from_le_bytes(*word));
-        out.extend_from_slice(word);
-        was_plain = plain == 8;
-        if was_plain {
-            rest = &rest[8..];
-        } else {
-            out.truncate(out.len() - 8 + plain);
-            write_byte(word[plain], out);
-            rest = &rest[plain + 1..];
-        }
+    // The library reserves six times what it is given, so long text goes in pieces.
+    const PIECE_BYTES: usize = 4096;
+    let (first, mut rest) = text.split_at(text.floor_char_boundary(PIECE_BYTES));
+    json_escape_simd::escape_into(first, out);
+    while !rest.is_empty() {
+        let (piece, after) = rest.split_at(rest.floor_char_boundary(PIECE_BYTES));
+        // The two quotes between pieces go: one is cut, the other is written over.
+        let joint = out.len() - 2;
+        let last = out[joint];
+        out.truncate(joint);
+        json_escape_simd::escape_into(piece, out);
+        out[joint] = last;
+        rest = after;
     }
-    if rest.iter().all(|&byte| is_plain(byte)) {
-        out.extend_from_slice(rest);
-    } else {
-        rest.iter().for_each(|&byte| write_byte(byte, out));
-    }
-    out.push(b'"');
-}
-
-fn is_plain(byte: u8) -> bool {
-    (byte >= b' ') & (byte != b'"') & (byte != b'\\')
-}
-
-/// How many of a word's bytes come before its first quote, backslash or control character.
-pub(super) fn plain_bytes(word: u64) -> usize {
-    const EACH: u64 = u64::MAX / 255;
-    let below = |word: u64, bound: u8| word.wrapping_sub(EACH * u64::from(bound)) & !word;
-    let equal = |byte: u8| below(word ^ (EACH * u64::from(byte)), 1);
-    (((below(word, b' ') | equal(b'"') | equal(b'\\')) & (EACH * 0x80)).trailing_zeros() / 8) as usize
-}
-
-#[inline(always)]
-fn write_byte(byte: u8, out: &mut Vec<u8>) {
-    let letter = match byte {
-        b'"' | b'\\' => byte,
-        b' '.. => return out.push(byte),
-        b'\n' => b'n',
-        b'\r' => b'r',
-        b'\t' => b't',
-        0x08 => b'b',
-        0x0C => b'f',
-        _ => return write_control(byte, out),
-    };
-    out.extend_from_slice(&[b'\\', letter]);
-}
-
-#[cold]
-fn write_control(byte: u8, out: &mut Vec<u8>) {
-    out.extend_from_slice(format!("\\u{byte:04x}").as_bytes());
 }
 
 /// Writes a string that needs no escape, such as a hash or a time.

@@ -105,7 +105,7 @@ impl Head {
     pub fn check(offset: u64, bytes: &[u8]) -> Result<Self, Fault> {
         let head = Self::peek(bytes)?;
         let front = bytes.get(..head.len(Parts::Front)).ok_or(CUT_SHORT)?;
-        let intact = checksum(offset, &[&front[..13], &front[HEAD_LEN..]]) == le_u32(front, 13);
+        let intact = front_checksum(offset, front) == le_u32(front, 13);
         if intact { Ok(head) } else { Err("its leaf fails its checksum") }
     }
 
@@ -118,7 +118,7 @@ impl Head {
         let body = bytes.get(self.len(Parts::Front)..self.len(Parts::All)).ok_or(CUT_SHORT)?;
         match body.split_last_chunk() {
             None if body.is_empty() => Ok(body),
-            Some((data, crc)) if checksum(offset, &[data]) == u32::from_le_bytes(*crc) => Ok(data),
+            Some((data, crc)) if body_checksum(offset, data) == u32::from_le_bytes(*crc) => Ok(data),
             _ => Err("its body fails its checksum"),
         }
     }
@@ -195,7 +195,7 @@ fn finish_record(
             Text::Plain(json) => out.extend_from_slice(json),
             Text::Packed(place) => out.extend_from_slice(place.map(u32::to_le_bytes).as_flattened()),
         }
-        let crc = checksum(offset, &[&out[front_end..]]);
+        let crc = body_checksum(offset, &out[front_end..]);
         out.extend_from_slice(&crc.to_le_bytes());
     }
     let lengths = [leaf_len, front_end - start - HEAD_LEN - leaf_len, out.len() - front_end];
@@ -207,7 +207,7 @@ fn fill_head(front: &mut [u8], offset: u64, ends_group: bool, lengths: [usize; 3
     for (field, len) in front[1..13].chunks_exact_mut(4).zip(lengths) {
         field.copy_from_slice(&u32::try_from(len).map_err(Error::internal)?.to_le_bytes());
     }
-    let crc = checksum(offset, &[&front[..13], &front[HEAD_LEN..]]);
+    let crc = front_checksum(offset, front);
     front[13..HEAD_LEN].copy_from_slice(&crc.to_le_bytes());
     Ok(())
 }
@@ -226,12 +226,10 @@ pub fn decode_record(
         if symbols.is_empty() { Vec::new() } else { postcard::from_bytes(symbols).map_err(|_| UNKNOWN)? };
     let body = body.map(|(salt, text)| {
         let json = match text {
-            Text::Plain(json) => json,
-            Text::Packed(place) => &unpack(place)?,
+            Text::Plain(json) => json.to_vec(),
+            Text::Packed(place) => unpack(place)?,
         };
-        simdutf8::basic::from_utf8(json)
-            .map(|json| Body::salted(salt, json))
-            .map_err(|_| "its body is not UTF-8")
+        Body::stored(salt, json.into()).ok_or("its body is not UTF-8")
     });
     Ok(Record { offset, time, entry, symbols, body: body.transpose()?, ends_group })
 }
@@ -262,11 +260,25 @@ pub fn verified(bytes: &[u8]) -> Option<&[u8]> {
 }
 
 /// The offset is not stored, but a record read at another offset fails its checksum.
-fn checksum(offset: u64, parts: &[&[u8]]) -> u32 {
+fn checksum(offset: u64, head: &[u8], rest: &[u8]) -> u32 {
+    // One piece of 16 bytes or more is much quicker than two short ones.
+    let mut start = [0; 8 + HEAD_LEN];
+    let start = &mut start[..8 + head.len()];
+    start[..8].copy_from_slice(&offset.to_le_bytes());
+    start[8..].copy_from_slice(head);
     let mut hasher = crc32fast::Hasher::new();
-    hasher.update(&offset.to_le_bytes());
-    parts.iter().for_each(|part| hasher.update(part));
+    hasher.update(start);
+    hasher.update(rest);
     hasher.finalize()
+}
+
+fn front_checksum(offset: u64, front: &[u8]) -> u32 {
+    checksum(offset, &front[..13], &front[HEAD_LEN..])
+}
+
+fn body_checksum(offset: u64, body: &[u8]) -> u32 {
+    let (head, rest) = body.split_at(body.len().min(8));
+    checksum(offset, head, rest)
 }
 
 pub fn le_u32(bytes: &[u8], at: usize) -> u32 {

@@ -115,13 +115,21 @@ impl Store {
     /// Seals a trace and returns its id once it is on disk. For a sealed trace, that id again.
     pub fn finalize(&self, id: &str) -> Result<Digest> {
         self.call(Ack::Synced, |view| {
-            let mut txn = Txn::begin(view)?;
+            let txn = Txn::begin(view)?;
             let node = txn.view().resolve(id)?;
             if txn.ledger.open.get(node).is_none() {
                 return trace_id_of(txn.view(), node);
             }
-            let sequence_no = txn.check_seal(node)?;
-            txn.seal(node, Status::Completed, sequence_no)
+            let (signer, header) = txn.to_sign(node, Status::Completed, txn.check_seal(node)?)?;
+            let signer = signer.clone();
+            // A signature takes as long as twenty steps hold the lock.
+            drop(txn);
+            let seal = signer.seal(header);
+            let mut txn = Txn::begin(view)?;
+            match txn.ledger.open.get(node) {
+                Some(_) => txn.seal_with(node, seal),
+                None => trace_id_of(txn.view(), node),
+            }
         })
     }
 

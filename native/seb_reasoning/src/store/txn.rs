@@ -9,14 +9,16 @@ use std::sync::Arc;
 use parking_lot::MutexGuard;
 
 use super::ledger::Ledger;
+use super::open_trace::OpenTrace;
 use super::view::View;
 use super::{Effort, Retry, Shared};
 use crate::hash::Digest;
 use crate::index::schema::{self, Node};
+use crate::keys::Signer;
 use crate::log::Parts;
 use crate::record::{Entry, Record, Run, Sealed, Source, Start, StepEntry};
 use crate::step::Step;
-use crate::trace::{Parent, ParentKind, Status, Target};
+use crate::trace::{Header, Parent, ParentKind, Seal, Status, Target};
 use crate::{Body, Error, Limits, Result, Timestamp};
 
 /// Sealing a trace with more symbols, step types and parents than this is not quick.
@@ -111,8 +113,7 @@ impl<'a> Txn<'a> {
 
     /// The checks and the lookup that sealing an open trace needs.
     pub fn check_seal(&self, node: Node) -> Result<u64> {
-        let trace =
-            self.ledger.open.get(node).ok_or_else(|| Error::internal("sealing a trace that is not open"))?;
+        let trace = self.open_trace(node)?;
         if trace.contents.symbols.len() + trace.contents.step_types.len() + trace.parents.len() > QUICK_TERMS
         {
             self.view().allow_disk()?;
@@ -150,10 +151,32 @@ impl<'a> Txn<'a> {
     }
 
     pub fn seal(&mut self, node: Node, status: Status, sequence_no: u64) -> Result<Digest> {
-        let (Some(trace), Some(signer)) = (self.ledger.open.get(node), &self.ledger.signer) else {
-            return Err(Error::internal("sealing a trace that is not open"));
-        };
-        let seal = signer.seal(trace.header(self.shared.origin(), sequence_no, status, self.now));
+        let (signer, header) = self.to_sign(node, status, sequence_no)?;
+        self.complete(node, signer.seal(header))
+    }
+
+    /// The key and the header that would seal an open trace now.
+    pub fn to_sign(&self, node: Node, status: Status, sequence_no: u64) -> Result<(&Signer, Header)> {
+        let signer = self.ledger.signer.as_ref().ok_or(Error::NotStarted)?;
+        Ok((signer, self.open_trace(node)?.header(self.shared.origin(), sequence_no, status, self.now)))
+    }
+
+    /// Seals with what was signed under no lock, or anew if that has gone out of date since.
+    pub fn seal_with(&mut self, node: Node, seal: Seal) -> Result<Digest> {
+        let (sequence_no, trace, header) = (self.check_seal(node)?, self.open_trace(node)?, &seal.header);
+        // Steps and parents are only ever added.
+        let is_current =
+            (header.sequence_no, header.step_count, header.parents.len(), seal.signature.public_key)
+                == (sequence_no, trace.step_count(), trace.parents.len(), self.ledger.key());
+        if is_current { self.complete(node, seal) } else { self.seal(node, header.status, sequence_no) }
+    }
+
+    fn open_trace(&self, node: Node) -> Result<&OpenTrace> {
+        self.ledger.open.get(node).ok_or_else(|| Error::internal("sealing a trace that is not open"))
+    }
+
+    fn complete(&mut self, node: Node, seal: Seal) -> Result<Digest> {
+        let (trace, status) = (self.open_trace(node)?, seal.header.status);
         let trace_id = seal.trace_id;
         let by = Sealed { origin: None, run: Arc::clone(&trace.run), trace_id, status };
         let announcements =

@@ -49,8 +49,8 @@ fn commit(shared: &Shared, appender: &mut Appender, batch: Arc<Vec<Record>>) -> 
     // Callers are woken before the hashing, but one that wants the tree finds it up to date.
     let mut tree = shared.tree.lock();
     shared.log.publish();
-    shared.waiters.synced(shared.log.durable());
     shared.dispatcher.committed(Arc::clone(&batch));
+    shared.waiters.synced(shared.log.durable());
     batch.iter().for_each(|record| tree.push(record, shared.origin()));
     drop(tree);
     shared.ledger.lock().writing = Arc::default();

@@ -1,10 +1,11 @@
 //! The thread that serves every subscription, and the handle that steers it.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
 
 use crossbeam_channel::{Receiver, Select, Sender};
+use foldhash::{HashMap, HashSet};
 use parking_lot::RwLock;
 
 use super::cursor::{Cursor, Progress, partitions};
@@ -266,7 +267,7 @@ impl State<'_> {
         for (mode, live) in [Mode::Live, Mode::Summary].into_iter().zip(&self.cursors.live) {
             // Looked up with borrowed agent ids, so that an idle partition costs nothing.
             let live: &HashMap<Partition, _> = live;
-            let mut wanted: HashMap<Partition, Vec<&Record>> = HashMap::new();
+            let mut wanted: HashMap<Partition, Vec<&Record>> = HashMap::default();
             for record in records.iter().filter(|_| !live.is_empty()) {
                 for partition in partitions(record, mode).filter(|partition| live.contains_key(partition)) {
                     wanted.entry(partition).or_default().push(record);
