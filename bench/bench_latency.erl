@@ -32,18 +32,46 @@ run(Scratch) ->
     {Rate, Delays} = bench_app:with(Scratch, #{}, fun() -> bench_delivery:paced(Numbers, Peak / 2) end),
     P99 = percentile(99, Delays),
     io:format("peak rate with a subscriber: ~b events/s; paced at half: ~b events/s~n", [round(Peak), round(Rate)]),
-    io:format("emit to live subscriber: p50 ~.1f us, p99 ~.1f us, ~.1f fsyncs~n", [median(Delays), P99, P99 / Fsync]).
+    io:format("emit to live subscriber: p50 ~.1f us, p99 ~.1f us, ~.1f fsyncs~n", [median(Delays), P99, P99 / Fsync]),
+
+    Loaded = bench_app:with(Scratch, #{}, fun() -> fsyncs_beside(Scratch, fun() -> bench_delivery:paced(Numbers, Peak / 2) end) end),
+    io:format("fdatasync of 1 KB beside that load: p50 ~.1f us, p99 ~.1f us~n", [median(Loaded), percentile(99, Loaded)]).
 
 
-fsyncs(Path, Samples) ->
-    {ok, File} = file:open(Path, [raw, binary, append]),
-    Times = [ begin
-                  ok = file:write(File, rand:bytes(1024)),
-                  {Micros, ok} = timed(fun() -> file:datasync(File) end),
-                  Micros
-              end || _ <- lists:seq(1, Samples) ],
-    ok = file:close(File),
+%% One a millisecond, from a process that is not kept waiting by the agents.
+fsyncs_beside(Scratch, Load) ->
+    {Pid, Monitor} = spawn_monitor(Load),
+    Former = process_flag(priority, high),
+    Times = with_file(filename:join(Scratch, "fsync"), fun(File) -> fsyncs_until(File, Pid, Monitor) end),
+    _ = process_flag(priority, Former),
     Times.
+
+
+fsyncs_until(File, Pid, Monitor) ->
+    receive
+        {'DOWN', Monitor, process, Pid, Reason} ->
+            normal = Reason,
+            []
+    after
+        1 ->
+            [fsync(File) | fsyncs_until(File, Pid, Monitor)]
+    end.
+
+
+fsyncs(Path, Samples) -> with_file(Path, fun(File) -> [ fsync(File) || _ <- lists:seq(1, Samples) ] end).
+
+
+with_file(Path, Fun) ->
+    {ok, File} = file:open(Path, [raw, binary, append]),
+    Result = Fun(File),
+    ok = file:close(File),
+    Result.
+
+
+fsync(File) ->
+    ok = file:write(File, rand:bytes(1024)),
+    {Micros, ok} = timed(fun() -> file:datasync(File) end),
+    Micros.
 
 
 calls(Numbers) ->

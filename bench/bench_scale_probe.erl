@@ -13,7 +13,7 @@
 -define(SYMBOL, <<"get_reservation_details">>).
 %% No divisor of the number of runs, so that each of them is in the sample.
 -define(KEEP_ONE_IN, 7).
--define(LOAD_MS,     500).
+-define(LOAD_MS,     2000).
 
 
 -spec install_runs(file:filename()) -> ok.
@@ -60,7 +60,8 @@ start_load() ->
     Before = bench_app:stat(synced_offset),
     Deadline = bench_figures:now_us() + 60.0e6,
     _ = [ spawn(bench_load, record_until, [Agent, Deadline]) || Agent <- lists:seq(1, ?AGENTS) ],
-    timer:sleep(?LOAD_MS),
+    %% At random, so that kills fall anywhere between two writes of the index.
+    timer:sleep(?LOAD_MS + rand:uniform(1000)),
     Synced = bench_app:stat(synced_offset),
     true = Synced > Before,
     Synced.

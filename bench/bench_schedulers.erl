@@ -1,6 +1,7 @@
 %% Long schedules under full load: 64 agents, one more with steps of up to 16 MiB, and a subscriber.
 %% The monitor reads the wall clock, so it also reports a scheduler that the operating system took
-%% off its core. The control, as many busy processes that never call the library, shows how often.
+%% off its core. A second run counts processor time instead. The control for both is as many busy
+%% processes that never call the library.
 %%
 %% BENCH_SECONDS: the length of the load. BENCH_STEP_KIB: the largest step.
 -module(bench_schedulers).
@@ -26,7 +27,18 @@ run(Scratch) ->
     io:format("load: ~b events in ~.1f s, with ~b large steps of up to ~b KiB~n", [Events, Took / 1.0e6, Large, Largest div 1024]),
     report("load", Long),
     {_, _, Control} = monitored(fun() -> control(now_us() + Took) end),
-    report("control", Control).
+    report("control", Control),
+    report_cpu("load", fun() -> bench_app:with(Scratch, #{}, fun() -> cpu_time(fun load/1, Micros) end) end),
+    report_cpu("control", fun() -> cpu_time(fun control/1, Micros) end).
+
+
+cpu_time(Work, Micros) -> bench_cpu_time:turns(fun() -> Work(now_us() + Micros) end, 1000 * ?LIMIT_MS).
+
+
+report_cpu(Label, Measure) ->
+    #{count := Count, longest := Longest, over := Over} = Measure(),
+    io:format("~s, in processor time: ~b of ~b turns took ~b ms or more; the longest ~b us~n",
+              [Label, Over, Count, ?LIMIT_MS, Longest]).
 
 
 %% Of each size, one step that is a single text and one that is many small values.

@@ -40,6 +40,7 @@ pub mod subscription;
 pub mod trace;
 
 mod api;
+mod bell;
 mod body;
 mod bundle;
 mod index;

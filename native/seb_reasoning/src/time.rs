@@ -40,7 +40,8 @@ impl Timestamp {
             /// The last time printed. Neighbours mostly differ in their decimals alone.
             static LAST: Cell<Option<(i64, Text)>> = const { Cell::new(None) };
         }
-        let (second, mut micros) = (self.0.div_euclid(1_000_000), self.0.rem_euclid(1_000_000));
+        let time = self.0.clamp(jiff::Timestamp::MIN.as_microsecond(), jiff::Timestamp::MAX.as_microsecond());
+        let (second, mut micros) = (time.div_euclid(1_000_000), time.rem_euclid(1_000_000));
         let (mut text, len) = match LAST.get() {
             Some((last, text)) if last == second => text,
             _ => print(second),
@@ -59,8 +60,7 @@ type Text = ([u8; 32], usize);
 
 fn print(second: i64) -> Text {
     const PRINTER: DateTimePrinter = DateTimePrinter::new().precision(Some(6));
-    let (earliest, latest) = (jiff::Timestamp::MIN, jiff::Timestamp::MAX);
-    let time = jiff::Timestamp::from_second(second).unwrap_or(if second < 0 { earliest } else { latest });
+    let time = jiff::Timestamp::from_second(second).unwrap_or_default();
     let mut text = jiff::fmt::StdIoWrite(std::io::Cursor::new([0; 32]));
     let _ = PRINTER.print_timestamp(&time, &mut text);
     (*text.0.get_ref(), text.0.position() as usize)

@@ -11,6 +11,7 @@ use redb::{
 use serde::{Deserialize, Serialize};
 
 use super::backend::Backend;
+use super::stamp::Stamp;
 use super::{Key, Overlay, schema};
 use crate::disk::{Disk, draft_of};
 use crate::hash::Digest;
@@ -20,7 +21,7 @@ type Bytes = &'static [u8];
 type Outcome = Result<(), Box<dyn std::error::Error>>;
 const TABLE: TableDefinition<Bytes, Bytes> = TableDefinition::new("index");
 const HEAD_KEY: &[u8] = b"H";
-const CACHE_BYTES: usize = 32 << 20;
+const CACHE_BYTES: usize = 16 << 20;
 
 /// How much of which log the file covers.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,7 +33,8 @@ pub struct Head {
 
 #[derive(Clone)]
 enum Handle {
-    Writer(Arc<Database>),
+    /// In memory, it has no stamp.
+    Writer(Arc<Database>, Option<Arc<Stamp>>),
     /// Beside the writer of another process.
     Reader(Arc<ReadOnlyDatabase>),
 }
@@ -47,14 +49,21 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// Opens the file after checking every page. Any error means that it has to be rebuilt.
+    /// Opens the file after checking every page, unless its stamp lets that [wait](Self::check_if_owed).
+    /// Any error means that it has to be rebuilt.
     pub fn open(disk: &Disk, path: &Path) -> Result<Self> {
-        let backend = Backend::new(disk, disk.open(path, true)?);
-        let database = builder().set_check_integrity_on_open(true).create_with_backend(backend);
-        Self::latest(Handle::Writer(Arc::new(database.map_err(failed("open", path))?)), path)
+        let stamp = Arc::new(Stamp::new(disk, path));
+        let checks = !stamp.redeem()?;
+        let backend = Backend::new(disk, disk.open(path, true)?, &stamp);
+        let database = builder().set_check_integrity_on_open(checks).create_with_backend(backend);
+        let database = Arc::new(database.map_err(failed("open", path))?);
+        if checks {
+            stamp.earn();
+        }
+        Self::latest(Handle::Writer(database, Some(stamp)), path)
     }
 
-    /// Likewise, without changing it or keeping a writer out.
+    /// Opens it after checking every page, without changing it or keeping a writer out.
     pub fn open_read_only(path: &Path) -> Result<Self> {
         let database = builder().set_check_integrity_on_open(true).open_read_only(path);
         Self::latest(Handle::Reader(Arc::new(database.map_err(failed("open", path))?)), path)
@@ -62,20 +71,33 @@ impl Snapshot {
 
     /// An empty index, in place of any that is there.
     pub fn create(disk: &Disk, path: &Path) -> Result<Self> {
-        disk.remove(path)?;
-        Self::empty(builder().create_with_backend(Backend::new(disk, disk.create(path)?)), path)
+        let stamp = Arc::new(Stamp::new(disk, path));
+        stamp.forfeit();
+        Self::create_at(disk, path, &stamp).inspect(|_| stamp.earn())
     }
 
     /// An empty index for a reader who cannot use the file at `path`.
     pub fn in_memory(path: &Path) -> Result<Self> {
-        Self::empty(
-            Database::builder().set_cache_size(CACHE_BYTES).create_with_backend(InMemoryBackend::new()),
-            path,
-        )
+        let database =
+            Database::builder().set_cache_size(CACHE_BYTES).create_with_backend(InMemoryBackend::new());
+        Self::empty(database, None, path)
     }
 
     pub fn is_writable(&self) -> bool {
-        matches!(self.handle, Handle::Writer(_))
+        matches!(self.handle, Handle::Writer(..))
+    }
+
+    /// Makes the check that [`open`](Self::open) left out, if it did.
+    pub fn check_if_owed(&self) -> Result<()> {
+        if let Some(stamp) = self.stamp().filter(|stamp| !stamp.is_earned()) {
+            // With no cache, since each page is read once.
+            let checked =
+                builder().set_cache_size(0).set_check_integrity_on_open(true).open_read_only(&self.path);
+            checked
+                .map_err(|cause| failed("use", &self.path)(format!("{cause}; the next start rebuilds it")))?;
+            stamp.earn();
+        }
+        Ok(())
     }
 
     /// Writes overlays durably, and returns the file as it then is.
@@ -101,7 +123,8 @@ impl Snapshot {
         keep: impl Fn(&[u8], &[u8]) -> Result<Option<Vec<u8>>>,
     ) -> Result<Self> {
         let draft = draft_of(&self.path);
-        let copy = Self::create(disk, &draft)?.write(self.head, |table| {
+        let stamp = self.stamp().ok_or_else(not_ours)?;
+        let copy = Self::create_at(disk, &draft, stamp)?.write(self.head, |table| {
             for entry in self.table.iter()? {
                 let (key, value) = entry?;
                 if let Some(value) = keep(key.value(), value.value())? {
@@ -111,6 +134,7 @@ impl Snapshot {
             Ok(())
         })?;
         disk.rename(&draft, &self.path)?;
+        stamp.renew();
         Ok(Self { path: self.path.clone(), ..copy })
     }
 
@@ -131,23 +155,39 @@ impl Snapshot {
         Ok(found)
     }
 
-    fn empty(database: Result<Database, redb::DatabaseError>, path: &Path) -> Result<Self> {
+    fn stamp(&self) -> Option<&Arc<Stamp>> {
+        match &self.handle {
+            Handle::Writer(_, stamp) => stamp.as_ref(),
+            Handle::Reader(_) => None,
+        }
+    }
+
+    fn create_at(disk: &Disk, path: &Path, stamp: &Arc<Stamp>) -> Result<Self> {
+        disk.remove(path)?;
+        let backend = Backend::new(disk, disk.create(path)?, stamp);
+        Self::empty(builder().create_with_backend(backend), Some(Arc::clone(stamp)), path)
+    }
+
+    fn empty(
+        database: Result<Database, redb::DatabaseError>,
+        stamp: Option<Arc<Stamp>>,
+        path: &Path,
+    ) -> Result<Self> {
         let database = Arc::new(database.map_err(failed("create", path))?);
-        write(&database, Head::default(), |_| Ok(())).map_err(failed("write", path))?;
-        Self::latest(Handle::Writer(database), path)
+        write(&database, Head::default(), false, |_| Ok(())).map_err(failed("write", path))?;
+        Self::latest(Handle::Writer(database, stamp), path)
     }
 
     fn write(&self, head: Head, change: impl FnOnce(&mut Table<Bytes, Bytes>) -> Outcome) -> Result<Self> {
-        let Handle::Writer(database) = &self.handle else {
-            return Err(Error::internal("writing another's index"));
-        };
-        write(database, head, change).map_err(failed("write", &self.path))?;
+        let Handle::Writer(database, stamp) = &self.handle else { return Err(not_ours()) };
+        let quick_repair = stamp.as_deref().is_some_and(Stamp::applies);
+        write(database, head, quick_repair, change).map_err(failed("write", &self.path))?;
         Self::latest(self.handle.clone(), &self.path)
     }
 
     fn latest(handle: Handle, path: &Path) -> Result<Self> {
         let read = match &handle {
-            Handle::Writer(database) => database.begin_read(),
+            Handle::Writer(database, _) => database.begin_read(),
             Handle::Reader(database) => database.begin_read(),
         };
         let table = read.map_err(failed("read", path))?.open_table(TABLE).map_err(failed("read", path))?;
@@ -166,17 +206,24 @@ fn builder() -> redb::Builder {
     builder
 }
 
+/// Without `quick_repair`, redb itself reads the whole file after a crash.
 fn write(
     database: &Database,
     head: Head,
+    quick_repair: bool,
     change: impl FnOnce(&mut Table<Bytes, Bytes>) -> Outcome,
 ) -> Outcome {
-    let transaction = database.begin_write()?;
+    let mut transaction = database.begin_write()?;
+    transaction.set_quick_repair(quick_repair);
     let mut table = transaction.open_table(TABLE)?;
     change(&mut table)?;
     table.insert(HEAD_KEY, &postcard::to_stdvec(&(schema::VERSION, head))?[..])?;
     drop(table);
     Ok(transaction.commit()?)
+}
+
+fn not_ours() -> Error {
+    Error::internal("writing another's index")
 }
 
 fn failed<E: ToString>(action: &'static str, path: &Path) -> impl FnOnce(E) -> Error {

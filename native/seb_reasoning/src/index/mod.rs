@@ -6,6 +6,7 @@
 mod backend;
 mod file;
 pub mod schema;
+mod stamp;
 
 use std::collections::BTreeMap;
 use std::ops::Bound;

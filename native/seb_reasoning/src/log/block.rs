@@ -15,10 +15,19 @@ const HEAD_LEN: usize = 9;
 const LEVEL: i32 = 1;
 const DAMAGED: Fault = "the block that holds its body is damaged";
 
-pub fn encode(texts: &[u8]) -> Result<Vec<u8>> {
-    let packed = zstd::bulk::compress(texts, LEVEL).map_err(Error::internal)?;
-    let lengths = [packed.len(), texts.len()].map(|len| (len as u32).to_le_bytes());
-    Ok(checksummed([b"Z", lengths.as_flattened(), &packed].concat()))
+/// Makes blocks, reusing zstd's tables.
+pub struct Packer(zstd::bulk::Compressor<'static>);
+
+impl Packer {
+    pub fn new() -> Result<Self> {
+        zstd::bulk::Compressor::new(LEVEL).map(Self).map_err(Error::internal)
+    }
+
+    pub fn block(&mut self, texts: &[u8]) -> Result<Vec<u8>> {
+        let packed = self.0.compress(texts).map_err(Error::internal)?;
+        let lengths = [packed.len(), texts.len()].map(|len| (len as u32).to_le_bytes());
+        Ok(checksummed([b"Z", lengths.as_flattened(), &packed].concat()))
+    }
 }
 
 /// The bytes that the block which begins so takes, and the bytes of its texts.

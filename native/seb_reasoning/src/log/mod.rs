@@ -3,6 +3,7 @@
 mod append;
 mod audit;
 mod block;
+mod draft;
 mod follow;
 mod frame;
 mod recover;
@@ -21,8 +22,8 @@ use parking_lot::Mutex;
 
 pub(crate) use append::Appender;
 pub(crate) use audit::{Finding, audit};
+pub(crate) use draft::Strip;
 pub(crate) use frame::Parts;
-pub(crate) use rewrite::Strip;
 use segment::Segment;
 
 use crate::disk::Disk;
@@ -30,7 +31,7 @@ use crate::record::Record;
 use crate::{Error, Result};
 
 /// How many full segments are kept open.
-const OPEN_SEGMENTS: NonZeroUsize = NonZeroUsize::MIN.saturating_add(31);
+const OPEN_SEGMENTS: NonZeroUsize = NonZeroUsize::MIN.saturating_add(7);
 
 /// How much a cursor reads at once.
 const SLICE_BYTES: usize = 1 << 20;

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use parking_lot::RwLock;
 
+use super::SLICE_BYTES;
 use super::block::Unpacker;
 use super::frame::{self, Fault, HEADER_LEN, Head, Header, Parts};
 use super::scan::Scan;
@@ -37,6 +38,10 @@ pub fn corrupt(file: &DiskFile, offset: u64, fault: Fault) -> Error {
     Error::Corrupt { file: file.path.clone(), offset, problem: fault.to_owned() }
 }
 
+fn read_header(file: &DiskFile, base: u64) -> Result<Header> {
+    Header::decode(&file.read(0, HEADER_LEN)?, base).map_err(|fault| corrupt(file, base, fault))
+}
+
 #[derive(Debug)]
 pub struct Segment {
     pub header: Header,
@@ -64,8 +69,7 @@ impl Segment {
 
     /// Opens a segment that is followed by another, and so should hold `records`.
     pub fn open_full(file: DiskFile, base: u64, records: u64) -> Result<Self> {
-        let header =
-            Header::decode(&file.read(0, HEADER_LEN)?, base).map_err(|fault| corrupt(&file, base, fault))?;
+        let header = read_header(&file, base)?;
         let table_len = frame::table_len(records);
         if let Some(table_at) = file.len()?.checked_sub(table_len)
             && let Some(bounds) = frame::decode_table(&file.read(table_at, table_len as usize)?)
@@ -85,8 +89,7 @@ impl Segment {
     /// Opens a full segment without loading its table, which takes far longer than reading one trace.
     /// The table goes unchecked, but a record that it misplaces fails its own checksum.
     pub fn open_lazily(file: DiskFile, base: u64, records: u64) -> Result<Self> {
-        let header =
-            Header::decode(&file.read(0, HEADER_LEN)?, base).map_err(|fault| corrupt(&file, base, fault))?;
+        let header = read_header(&file, base)?;
         let table_at = file.len()?.checked_sub(frame::table_len(records));
         Ok(Self { table_at, ..Self::new(header, file, Vec::new()) })
     }
@@ -141,24 +144,41 @@ impl Segment {
         Ok(records)
     }
 
-    /// At least two bounds.
-    fn bounds_from(&self, from: u64, most: usize, max_bytes: usize) -> Result<Vec<u32>> {
-        let (all, first) = (self.bounds.read(), from - self.header.base);
-        let mut part = Vec::new();
-        if let Some(table_at) = self.table_at {
-            let entries = self.file.read(table_at + 1 + 4 * first, 4 * (most.min(LAZY_RECORDS) + 1))?;
-            part.extend(entries.chunks_exact(4).map(|bound| frame::le_u32(bound, 0)));
-            if !part.is_sorted() || part.last().is_some_and(|&end| u64::from(end) > table_at) {
-                part.clear();
+    /// Visits the bytes of each record, unchecked, in bounded memory.
+    pub fn each_frame(&self, mut visit: impl FnMut(u64, &[u8]) -> Result<()>) -> Result<()> {
+        let mut offset = self.header.base;
+        while offset < self.next_offset() {
+            let bounds = self.bounds_from(offset, usize::MAX, SLICE_BYTES)?;
+            let bytes = self.file.read(bounds[0].into(), (bounds[bounds.len() - 1] - bounds[0]) as usize)?;
+            for pair in bounds.windows(2) {
+                let place = (pair[0] - bounds[0]) as usize..(pair[1] - bounds[0]) as usize;
+                visit(offset, bytes.get(place).unwrap_or_default())?;
+                offset += 1;
             }
         }
-        let Some(rest @ [start, _, ..]) =
-            (if part.is_empty() { all.get(first as usize..) } else { Some(&part[..]) })
-        else {
-            let first_lost = self.header.base + all.len().saturating_sub(1) as u64;
-            return Err(corrupt(&self.file, first_lost, self.beyond));
+        Ok(())
+    }
+
+    /// At least two bounds.
+    fn bounds_from(&self, from: u64, most: usize, max_bytes: usize) -> Result<Vec<u32>> {
+        let take = |rest: &[u32]| {
+            let [start, _, ..] = rest else { return None };
+            let fitting = rest.partition_point(|bound| (bound - start) as usize <= max_bytes);
+            Some(rest[..fitting.min(most.saturating_add(1)).max(2)].to_vec())
         };
-        let fitting = rest.partition_point(|bound| (bound - start) as usize <= max_bytes);
-        Ok(rest[..fitting.min(most.saturating_add(1)).max(2)].to_vec())
+        let first = from - self.header.base;
+        let found = match self.table_at {
+            Some(table_at) => take(&self.table_entries(table_at, first, most)?),
+            None => self.bounds.read().get(first as usize..).and_then(take),
+        };
+        found.ok_or_else(|| corrupt(&self.file, self.next_offset(), self.beyond))
+    }
+
+    /// The bounds of up to `most` records from the `first` on; none if they make no sense.
+    fn table_entries(&self, table_at: u64, first: u64, most: usize) -> Result<Vec<u32>> {
+        let bytes = self.file.read(table_at + 1 + 4 * first, 4 * (most.min(LAZY_RECORDS) + 1))?;
+        let bounds: Vec<_> = bytes.chunks_exact(4).map(|bound| frame::le_u32(bound, 0)).collect();
+        let is_sound = bounds.is_sorted() && bounds.last().is_some_and(|&end| u64::from(end) <= table_at);
+        Ok(if is_sound { bounds } else { Vec::new() })
     }
 }

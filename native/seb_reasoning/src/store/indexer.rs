@@ -1,7 +1,7 @@
 //! The thread that moves the index's overlay to disk.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::Shared;
 use super::waiters::block_on;
@@ -14,7 +14,7 @@ const INTERVAL: Duration = Duration::from_secs(5);
 
 pub(super) fn run(shared: &Shared) -> Result<()> {
     loop {
-        let _ = shared.indexer_bell.1.recv_timeout(INTERVAL);
+        shared.indexer_bell.wait_until(Instant::now() + INTERVAL);
         let is_last = shared.ledger.lock().refusal.is_some();
         flush(shared)?;
         if is_last {

@@ -64,9 +64,10 @@ pub use state::StateChange;
 use threads::Threads;
 use tree::Tree;
 use view::View;
+use waiters::Waiters;
 pub use waiters::Wake;
-use waiters::{Bell, Waiters};
 
+use crate::bell::Bell;
 use crate::disk::Disk;
 use crate::event::Partition;
 use crate::json::Json;
@@ -77,6 +78,7 @@ use crate::{Error, Limits, Result};
 
 /// How long a quick call waits for the ledger's lock.
 const QUICK_LOCK: Duration = Duration::from_micros(300);
+const LOCK_SPINS: usize = 400;
 
 /// A handle to a data directory. Clones share it, and the last to be dropped closes it.
 pub struct Store {
@@ -231,9 +233,27 @@ impl Shared {
 
     fn lock_ledger(&self, effort: Effort) -> Result<MutexGuard<'_, Ledger>> {
         match effort {
-            Effort::Quick => self.ledger.try_lock_for(QUICK_LOCK).ok_or(Error::Retry(Retry::Shortly)),
-            Effort::Full => Ok(self.ledger.lock()),
+            Effort::Quick => self
+                .spin_for_ledger()
+                .or_else(|| self.ledger.try_lock_for(QUICK_LOCK))
+                .ok_or(Error::Retry(Retry::Shortly)),
+            Effort::Full => Ok(self.lock_ledger_promptly()),
         }
+    }
+
+    fn lock_ledger_promptly(&self) -> MutexGuard<'_, Ledger> {
+        self.spin_for_ledger().unwrap_or_else(|| self.ledger.lock())
+    }
+
+    /// The lock is mostly free within microseconds. Its own wait soon yields, and on a busy machine
+    /// that loses the core for milliseconds.
+    fn spin_for_ledger(&self) -> Option<MutexGuard<'_, Ledger>> {
+        (0..LOCK_SPINS).find_map(|_| {
+            self.ledger.try_lock().or_else(|| {
+                std::hint::spin_loop();
+                None
+            })
+        })
     }
 
     fn when_synced(&self, offset: u64, wake: Wake) -> Option<Result<()>> {

@@ -13,7 +13,7 @@ const WORTH_ENDING: u64 = 1 << 20;
 pub(super) struct Packer {
     /// The segments below this have been dealt with.
     next: u64,
-    /// The size of the log when it last found nothing to do.
+    /// The size of the log at the last step. If it has not grown since, writing is in a lull.
     last_seen: u64,
 }
 

@@ -67,9 +67,10 @@ impl<'a> View<'a> {
 
     fn rehashed_node(&self, level: u8, position: u64) -> Result<Digest> {
         let mut subtree = Frontier::default();
-        for offset in position << level..(position + 1) << level {
-            subtree.push(self.shared.log.read(offset, Parts::Front)?.leaf_hash(self.shared.origin()));
-        }
+        self.shared.log.for_each(position << level, (position + 1) << level, Parts::Front, |record| {
+            subtree.push(record.leaf_hash(self.shared.origin()));
+            Ok(())
+        })?;
         Ok(subtree.root())
     }
 }

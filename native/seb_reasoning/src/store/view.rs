@@ -231,7 +231,10 @@ impl View<'_> {
 
     fn file(&self, stored: Option<Arc<Snapshot>>) -> Result<Arc<Snapshot>> {
         self.allow_disk()?;
-        stored.ok_or(Error::NotStarted)
+        stored.map_or_else(
+            || Err(self.ledger(|ledger| ledger.refusal.clone())?.unwrap_or(Error::NotStarted)),
+            Ok,
+        )
     }
 }
 

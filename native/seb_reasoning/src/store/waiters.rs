@@ -5,30 +5,12 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, Sender};
 use parking_lot::Mutex;
 
 use crate::{Error, Result};
 
 /// Called once, on one of the store's threads.
 pub type Wake = Box<dyn FnOnce(Result<()>) + Send>;
-
-/// Wakes a thread. Rings that it has not heard yet count as one.
-#[derive(Debug)]
-pub(super) struct Bell(Sender<()>, pub Receiver<()>);
-
-impl Default for Bell {
-    fn default() -> Self {
-        let (sender, receiver) = crossbeam_channel::bounded(1);
-        Self(sender, receiver)
-    }
-}
-
-impl Bell {
-    pub fn ring(&self) {
-        let _ = self.0.try_send(());
-    }
-}
 
 #[derive(Default)]
 pub(super) struct Waiters {

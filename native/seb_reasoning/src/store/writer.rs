@@ -14,11 +14,9 @@ const LINGER: Duration = Duration::from_micros(300);
 
 pub(super) fn run(shared: &Shared) -> Result<()> {
     loop {
-        let _ = shared.writer_bell.1.recv();
+        shared.writer_bell.wait();
         let deadline = Instant::now() + LINGER;
-        while shared.waiters.wanted() <= shared.log.durable()
-            && shared.writer_bell.1.recv_deadline(deadline).is_ok()
-        {}
+        while shared.waiters.wanted() <= shared.log.durable() && shared.writer_bell.wait_until(deadline) {}
         let (batch, is_last) = take_batch(shared);
         if !batch.is_empty() {
             shared.with_appender(|appender| commit(shared, appender, batch))?;
@@ -30,7 +28,7 @@ pub(super) fn run(shared: &Shared) -> Result<()> {
 }
 
 fn take_batch(shared: &Shared) -> (Arc<Vec<Record>>, bool) {
-    let mut ledger = shared.ledger.lock();
+    let mut ledger = shared.lock_ledger_promptly();
     let room = Vec::with_capacity(ledger.queue.len().min(4096));
     ledger.writing = Arc::new(std::mem::replace(&mut ledger.queue, room));
     ledger.queue_bytes = 0;
@@ -53,6 +51,6 @@ fn commit(shared: &Shared, appender: &mut Appender, batch: Arc<Vec<Record>>) -> 
     shared.waiters.synced(shared.log.durable());
     batch.iter().for_each(|record| tree.push(record, shared.origin()));
     drop(tree);
-    shared.ledger.lock().writing = Arc::default();
+    shared.lock_ledger_promptly().writing = Arc::default();
     Ok(())
 }

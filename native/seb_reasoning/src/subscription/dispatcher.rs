@@ -4,13 +4,14 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
 
-use crossbeam_channel::{Receiver, Select, Sender};
+use crossbeam_channel::{Receiver, Sender};
 use foldhash::{HashMap, HashSet};
 use parking_lot::RwLock;
 
 use super::cursor::{Cursor, Progress, partitions};
 use super::guests::Guests;
 use super::{Closed, Mode, Sink, SubscribeOptions};
+use crate::bell::Bell;
 use crate::event::{Event, Partition};
 use crate::log::{Log, Parts};
 use crate::record::Record;
@@ -51,6 +52,7 @@ pub struct Dispatcher {
     commands: Arc<RwLock<Option<Sender<Command>>>>,
     batches: Sender<Arc<Vec<Record>>>,
     count: Arc<AtomicUsize>,
+    bell: Arc<Bell>,
 }
 
 /// The thread's end of a [`Dispatcher`].
@@ -58,15 +60,21 @@ pub(crate) struct Inbox {
     commands: Receiver<Command>,
     batches: Receiver<Arc<Vec<Record>>>,
     count: Arc<AtomicUsize>,
+    bell: Arc<Bell>,
 }
 
 impl Dispatcher {
     pub(crate) fn new() -> (Self, Inbox) {
         let (commands, batches) =
             (crossbeam_channel::unbounded(), crossbeam_channel::bounded(WAITING_BATCHES));
-        let count = Arc::new(AtomicUsize::new(0));
-        let inbox = Inbox { commands: commands.1, batches: batches.1, count: Arc::clone(&count) };
-        (Self { commands: Arc::new(RwLock::new(Some(commands.0))), batches: batches.0, count }, inbox)
+        let (count, bell) = (Arc::default(), Arc::default());
+        let inbox = Inbox {
+            commands: commands.1,
+            batches: batches.1,
+            count: Arc::clone(&count),
+            bell: Arc::clone(&bell),
+        };
+        (Self { commands: Arc::new(RwLock::new(Some(commands.0))), batches: batches.0, count, bell }, inbox)
     }
 
     /// Adds to a subscription's credit, or renews its window.
@@ -111,6 +119,7 @@ impl Dispatcher {
     pub(crate) fn committed(&self, batch: Arc<Vec<Record>>) {
         if self.subscription_count() > 0 {
             let _ = self.batches.try_send(batch);
+            self.bell.ring();
         }
     }
 
@@ -122,11 +131,14 @@ impl Dispatcher {
     pub(crate) fn stop(&self) {
         if let Some(commands) = self.commands.write().take() {
             let _ = commands.send(Command::Stop);
+            self.bell.ring();
         }
     }
 
     fn send(&self, command: Command) -> bool {
-        self.commands.read().as_ref().is_some_and(|commands| commands.send(command).is_ok())
+        let sent = self.commands.read().as_ref().is_some_and(|commands| commands.send(command).is_ok());
+        self.bell.ring();
+        sent
     }
 }
 
@@ -136,11 +148,8 @@ impl Inbox {
             State { log, origin, count: &self.count, head: log.durable(), cursors: Cursors::default() };
         let mut failure = None;
         loop {
-            if state.cursors.behind.is_empty() && state.head == log.durable() {
-                let mut select = Select::new();
-                select.recv(&self.commands);
-                select.recv(&self.batches);
-                select.ready();
+            if state.cursors.behind.is_empty() && state.head == log.durable() && self.batches.is_empty() {
+                self.bell.wait();
             }
             // Only those that are there now, so that a stream of commands cannot hold up events.
             for command in self.commands.try_iter().take(self.commands.len()) {
