@@ -7,11 +7,10 @@
 -define(FLAGS, [running, scheduler_id, timestamp, cpu_timestamp]).
 
 
-%% Gives the number of turns while Fun ran, the longest in microseconds, and how many passed the limit.
--spec turns(fun(() -> term()), number()) -> #{count | longest | over := non_neg_integer()}.
-turns(Fun, LimitMicros) ->
-    Tracer = spawn_opt(fun() -> count(LimitMicros, #{}, #{count => 0, longest => 0, over => 0}) end,
-                       [link, {message_queue_data, off_heap}]),
+%% Gives the number of turns while Fun ran, and those that reached the limit, as `system_monitor' would.
+-spec turns(fun(() -> term()), pos_integer()) -> {non_neg_integer(), [#{timeout | in | out := term()}]}.
+turns(Fun, LimitMs) ->
+    Tracer = spawn_opt(fun() -> count(LimitMs, #{}, {0, []}) end, [link, {message_queue_data, off_heap}]),
     _ = erlang:trace(all, true, [{tracer, Tracer} | ?FLAGS]),
     _ = Fun(),
     _ = erlang:trace(all, false, ?FLAGS),
@@ -25,17 +24,20 @@ count(Limit, Running, Totals) ->
     receive
         {trace_ts, _Pid, _InOrOut, _Where, 0, _Time} ->
             count(Limit, Running, Totals);
-        {trace_ts, Pid, in, _Where, Scheduler, Time} ->
-            count(Limit, Running#{Pid => {Scheduler, Time}}, Totals);
-        {trace_ts, Pid, out, _Where, Scheduler, Time} ->
+        {trace_ts, Pid, in, In, Scheduler, Time} ->
+            count(Limit, Running#{Pid => {Scheduler, In, Time}}, Totals);
+        {trace_ts, Pid, out, Out, Scheduler, Time} ->
             case maps:take(Pid, Running) of
-                {{Scheduler, Since}, Others} -> count(Limit, Others, add(timer:now_diff(Time, Since), Limit, Totals));
-                _ -> count(Limit, Running, Totals)
+                {{Scheduler, In, Since}, Others} ->
+                    Turn = #{timeout => timer:now_diff(Time, Since) div 1000, in => In, out => Out},
+                    count(Limit, Others, add(Turn, Limit, Totals));
+                _ ->
+                    count(Limit, Running, Totals)
             end;
         {report, To} ->
             To ! {self(), Totals}
     end.
 
 
-add(Micros, Limit, #{count := Count, longest := Longest, over := Over}) ->
-    #{count => Count + 1, longest => max(Micros, Longest), over => Over + length([ over || Micros >= Limit ])}.
+add(#{timeout := Millis}, Limit, {Count, Long}) when Millis < Limit -> {Count + 1, Long};
+add(Turn, _Limit, {Count, Long}) -> {Count + 1, [Turn | Long]}.

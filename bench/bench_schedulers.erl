@@ -28,17 +28,13 @@ run(Scratch) ->
     report("load", Long),
     {_, _, Control} = monitored(fun() -> control(now_us() + Took) end),
     report("control", Control),
-    report_cpu("load", fun() -> bench_app:with(Scratch, #{}, fun() -> cpu_time(fun load/1, Micros) end) end),
-    report_cpu("control", fun() -> cpu_time(fun control/1, Micros) end).
+    bench_app:with(Scratch, #{}, fun() -> report_cpu_time("load", fun() -> load(now_us() + Micros) end) end),
+    report_cpu_time("control", fun() -> control(now_us() + Micros) end).
 
 
-cpu_time(Work, Micros) -> bench_cpu_time:turns(fun() -> Work(now_us() + Micros) end, 1000 * ?LIMIT_MS).
-
-
-report_cpu(Label, Measure) ->
-    #{count := Count, longest := Longest, over := Over} = Measure(),
-    io:format("~s, in processor time: ~b of ~b turns took ~b ms or more; the longest ~b us~n",
-              [Label, Over, Count, ?LIMIT_MS, Longest]).
+report_cpu_time(Label, Work) ->
+    {Turns, Long} = bench_cpu_time:turns(Work, ?LIMIT_MS),
+    report(io_lib:format("~s, by processor time, of ~b turns", [Label, Turns]), Long).
 
 
 %% Of each size, one step that is a single text and one that is many small values.
@@ -118,4 +114,4 @@ place(#{in := In, out := Out}) -> io_lib:format("in ~s, out ~s", [function(In), 
 
 
 function({Module, Name, Arity}) -> io_lib:format("~s:~s/~b", [Module, Name, Arity]);
-function(undefined) -> "unknown".
+function(_) -> "unknown".

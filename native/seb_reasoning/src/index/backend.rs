@@ -43,15 +43,16 @@ macro_rules! forward {
 impl StorageBackend for Backend {
     fn write(&self, position: u64, bytes: &[u8]) -> Outcome {
         self.change(Change::Write { position, bytes }, || self.file.write(position, bytes))
+            .inspect(|()| self.stamp.note_change())
     }
 
     fn set_len(&self, len: u64) -> Outcome {
-        self.change(Change::Truncate { len }, || self.file.set_len(len)).inspect(|()| self.stamp.renew())
+        self.change(Change::Truncate { len }, || self.file.set_len(len)).inspect(|()| self.stamp.note_rest())
     }
 
     fn sync_data(&self) -> Outcome {
         // First, since the kernel keeps what was written even if this process is killed in the sync.
-        self.stamp.renew();
+        self.stamp.note_rest();
         self.change(Change::Sync, || self.file.sync_data())
     }
 

@@ -134,7 +134,7 @@ impl Snapshot {
             Ok(())
         })?;
         disk.rename(&draft, &self.path)?;
-        stamp.renew();
+        stamp.note_rest();
         Ok(Self { path: self.path.clone(), ..copy })
     }
 

@@ -78,6 +78,11 @@ impl Ledger {
         self.queue_bytes >= queue_limit || self.overlay.bytes() >= FULL_OVERLAY_BYTES
     }
 
+    /// A start writes the index only at this, so that it mostly leaves that to the indexer.
+    pub fn is_half_full(&self) -> bool {
+        self.overlay.bytes() >= FULL_OVERLAY_BYTES / 2
+    }
+
     pub fn wants_flush(&self) -> bool {
         self.overlay.bytes() >= FLUSH_OVERLAY_BYTES
             || self.unindexed_log_bytes >= FLUSH_LOG_BYTES

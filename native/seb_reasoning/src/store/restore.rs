@@ -65,7 +65,7 @@ pub(super) fn replay(shared: &Shared, end: u64) -> Result<()> {
         shared.tree.lock().push(&record, shared.origin());
         let mut ledger = shared.ledger.lock();
         ledger.apply(&record).map_err(|_| shared.log.damage(record.offset, "it belongs to no open trace"))?;
-        let is_due = record.ends_group && ledger.wants_flush();
+        let is_due = record.ends_group && ledger.is_half_full();
         drop(ledger);
         if is_due { indexer::flush(shared) } else { Ok(()) }
     })
