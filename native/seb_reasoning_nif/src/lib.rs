@@ -27,10 +27,6 @@ use reader::Reader;
 use request::Answer;
 use sink::Address;
 
-/// A step is made on one thread and freed on another, which the system's allocator does slowly.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 #[rustler::nif]
 fn call<'a>(request: Term<'a>, reference: Term<'a>, waited_ms: u64) -> Term<'a> {
     serve(request, reference, waited_ms, Effort::Quick)
