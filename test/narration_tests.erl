@@ -13,6 +13,8 @@ narration_test_() ->
                   fun options_reach_the_anomalies_and_the_taint/0,
                   fun a_string_in_args_matches_text_or_a_list/0,
                   fun binary_keys_and_tool_calls_keep_their_taint/0,
+                  fun levels_have_either_spelling_or_no_value/0,
+                  fun a_verdict_has_the_level_of_the_steps_it_cites/0,
                   fun the_export_has_a_line_for_each_event/0,
                   fun bad_claims_and_events_are_refused/0]).
 
@@ -38,6 +40,26 @@ claims_are_maps_or_json_text() ->
     ?assertMatch({ok, #{verdicts := [#{claim_id := 2, verdict := pos}]}}, seb_reasoning:verify_narration(Id, [Spawn])),
     ?assertMatch({ok, #{verdicts := [], gate := pass}}, seb_reasoning:verify_narration(Id, [])),
     ?assertEqual({ok, unchallenged}, seb_reasoning:standing(Id)).
+
+
+levels_have_either_spelling_or_no_value() ->
+    Run = open(#{}, []),
+    {ok, 0} = tool_called(Run, a, #{trace_level => <<"operator_private">>, trust_level => nil}),
+    {ok, 1} = tool_called(Run, b, #{trace_level => undefined}),
+    ?assertEqual([#{<<"traceLevel">> => <<"operator-private">>}, #{}],
+                 [ maps:with([<<"traceLevel">>, <<"trustLevel">>], Step) || Step <- steps(Run) ]).
+
+
+a_verdict_has_the_level_of_the_steps_it_cites() ->
+    %% The level is in snake case and an Erlang string, which must count too.
+    Result = #{type => tool_result, tool => hidden_tool, result => ok, trace_level => "restricted"},
+    {ok, Id} = seb_reasoning:record_trace([Result], #{}),
+    Claim = #{claim_id => c1, clause => #{primitive => 'CALLED', tool => hidden_tool}},
+    {ok, #{verdicts := [#{step_indexes := [0]}], attestation := Attestation}} = seb_reasoning:verify_narration(Id, [Claim]),
+    [ begin
+          {ok, Bundle} = seb_reasoning:export(Trace, json, #{max_trace_level => Level}),
+          ?assertEqual({Trace, Level, Shown}, {Trace, Level, binary:match(Bundle, <<"hidden_tool">>) =/= nomatch})
+      end || Trace <- [Id, Attestation], {Level, Shown} <- [{operator_private, false}, {restricted, true}] ].
 
 
 options_reach_the_anomalies_and_the_taint() ->

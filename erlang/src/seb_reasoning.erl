@@ -112,10 +112,20 @@
 -type standing() :: unchallenged | upheld | disputed | undermined.
 -type format() :: json | json_ld | sexpr | mermaid | timeline | datalog | reasoning_events.
 -type narration() :: #{
-                       verdicts := [#{claim_id := value(), verdict := pos | zero | neg, reason := binary(), step_indexes := [non_neg_integer()]}],
+                       verdicts := [#{
+                                      claim_id := value(),
+                                      verdict := pos | zero | neg,
+                                      reason := binary(),
+                                      step_indexes := [non_neg_integer()]
+                                     }],
                        gate := pass | review | fail,
                        anomalies := [#{kind := atom(), step_index := non_neg_integer()}],
-                       taint := [#{step_index := non_neg_integer(), site := binary(), arg := binary() | null, trust_level := binary()}],
+                       taint := [#{
+                                   step_index := non_neg_integer(),
+                                   site := binary(),
+                                   arg := binary() | null,
+                                   trust_level := binary()
+                                  }],
                        attestation := trace_id()
                       }.
 -type critique() :: #{
@@ -308,7 +318,9 @@ find(Type, Data) -> find(Type, Data, #{}).
 
 
 %% @doc The ids that match, in log order. For the next page, give the last id as <code>'after'</code>.
--spec find(query_type(), term(), #{limit => non_neg_integer(), 'after' => id(), newest_first => boolean(), max_trace_level => level()}) ->
+-spec find(query_type(),
+           term(),
+           #{limit => non_neg_integer(), 'after' => id(), newest_first => boolean(), max_trace_level => level()}) ->
           {ok, [binary()]} | error().
 find(Type, Data, Options) -> on_disk({find, Type, Data, Options}).
 
@@ -340,7 +352,8 @@ stats() -> on_disk({stats}).
 
 %% @doc Checks a bundle's hashes, signature and proof. It needs no running application. `trusted'
 %% says that its keys are this log's or in `trusted_keys'; `withheld' counts the bodies left out.
--spec verify(unicode:chardata()) -> {ok, #{trace_id := trace_id(), withheld := non_neg_integer(), trusted := boolean()}} | error().
+-spec verify(unicode:chardata()) ->
+          {ok, #{trace_id := trace_id(), withheld := non_neg_integer(), trusted := boolean()}} | error().
 verify(Bundle) -> on_cpu({verify, Bundle, application:get_env(seb_reasoning, trusted_keys, [])}).
 
 

@@ -2,7 +2,7 @@
 %% Makes a request from the caller's own process. All waiting is a `receive' here, never in a NIF.
 -module(seb_reasoning_call).
 
--export([quick/1, on_cpu/1, on_disk/1, caller/0, set_caller/1, invalid/2, not_started/0]).
+-export([quick/1, on_cpu/1, on_disk/1, caller/0, set_caller/1, given/1, invalid/2, not_started/0]).
 
 -define(AGENT_KEY, '$seb_reasoning_agent').
 
@@ -29,6 +29,11 @@ caller() -> get(?AGENT_KEY).
 set_caller(AgentId) ->
     put(?AGENT_KEY, AgentId),
     ok.
+
+
+%% The options that have a value, as the library reads them.
+-spec given(map()) -> map().
+given(Options) -> maps:filter(fun(_, Value) -> not lists:member(Value, [undefined, nil, null]) end, Options).
 
 
 %% The same error as the library gives for a wrong argument.

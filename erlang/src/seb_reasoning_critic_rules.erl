@@ -24,7 +24,20 @@
 -type options() :: #{rules := [rule(), ...], tokens_per_step => non_neg_integer()}.
 
 -define(MOST_SEVERE_FIRST, [halt, warn, nudge]).
--define(STEP_TYPES,        [retrieve, verify, apply_rule, check_authorization, challenge, rebuttal, conclude, compose, thought, message, tool_call, tool_result, reasoning_event]).
+-define(STEP_TYPES,
+        [retrieve,
+         verify,
+         apply_rule,
+         check_authorization,
+         challenge,
+         rebuttal,
+         conclude,
+         compose,
+         thought,
+         message,
+         tool_call,
+         tool_result,
+         reasoning_event]).
 
 
 %% @doc Checks the rules and compiles their patterns. Rules are numbered from 1.
@@ -121,7 +134,11 @@ test(#{repeated_call := Times}, Step, #{earlier_steps := Earlier}) ->
 
 call(#{<<"type">> := <<"ToolCall">>, <<"tool">> := Tool} = Step) ->
     {Tool, maps:find(<<"args">>, Step)};
-call(#{<<"type">> := <<"ReasoningEvent">>, <<"eventType">> := <<"reasoning.tool.called">>, <<"controlFlow">> := #{<<"site">> := Site}}) ->
+call(#{
+       <<"type">> := <<"ReasoningEvent">>,
+       <<"eventType">> := <<"reasoning.tool.called">>,
+       <<"controlFlow">> := #{<<"site">> := Site}
+      }) ->
     {Site, unrecorded};
 call(_Step) ->
     none.

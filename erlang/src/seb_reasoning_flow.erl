@@ -3,17 +3,40 @@
 %% A site names a place in the agent's program, and is the same each time the run passes it.
 -module(seb_reasoning_flow).
 
--export([tool_called/2, tool_called/3, branched/3, branched/4, spawned/3, spawned/4, joined/3, joined/4, completed/1, completed/2, completed/3]).
+-export([tool_called/2, tool_called/3,
+         branched/3, branched/4,
+         spawned/3, spawned/4,
+         joined/3, joined/4,
+         completed/1, completed/2, completed/3]).
 
 -export_type([options/0]).
 
--type options() :: #{guard_position => pre | post, sidechain_id => text(), arg => text(), trust_level => text(), trace_level => seb_reasoning:level(), atom() | binary() => seb_reasoning:value()}.
+-type options() :: #{
+                     guard_position => pre | post,
+                     sidechain_id => text(),
+                     arg => text(),
+                     trust_level => text(),
+                     trace_level => seb_reasoning:level(),
+                     atom() | binary() => seb_reasoning:value()
+                    }.
 %% A key may be a binary. Any other key, such as `id', is a field of the event.
 -type id() :: seb_reasoning:id().
 -type text() :: seb_reasoning:text().
 -type result() :: {ok, Index :: non_neg_integer()} | seb_reasoning:error().
 
--define(KEYS, [guard_position, guardPosition, sidechain_id, sidechainId, arg, trust_level, trustLevel, trace_level, traceLevel, controlFlow, type, eventType]).
+-define(KEYS,
+        [guard_position,
+         guardPosition,
+         sidechain_id,
+         sidechainId,
+         arg,
+         trust_level,
+         trustLevel,
+         trace_level,
+         traceLevel,
+         controlFlow,
+         type,
+         eventType]).
 
 
 %% @equiv tool_called(Id, Site, #{})
@@ -44,7 +67,8 @@ spawned(Id, Site, SidechainId) -> spawned(Id, Site, SidechainId, #{}).
 
 %% @doc Work was handed to a sub-run.
 -spec spawned(id(), text(), text(), options()) -> result().
-spawned(Id, Site, SidechainId, Options) -> emit(Id, <<"reasoning.subrun.spawned">>, #{site => Site, sidechainId => SidechainId}, Options).
+spawned(Id, Site, SidechainId, Options) ->
+    emit(Id, <<"reasoning.subrun.spawned">>, #{site => Site, sidechainId => SidechainId}, Options).
 
 
 %% @equiv joined(Id, Site, SidechainId, #{})
@@ -54,7 +78,8 @@ joined(Id, Site, SidechainId) -> joined(Id, Site, SidechainId, #{}).
 
 %% @doc That sub-run was waited for.
 -spec joined(id(), text(), text(), options()) -> result().
-joined(Id, Site, SidechainId, Options) -> emit(Id, <<"reasoning.subrun.joined">>, #{site => Site, sidechainId => SidechainId}, Options).
+joined(Id, Site, SidechainId, Options) ->
+    emit(Id, <<"reasoning.subrun.joined">>, #{site => Site, sidechainId => SidechainId}, Options).
 
 
 %% @equiv completed(Id, <<"end">>, #{})
@@ -74,7 +99,12 @@ completed(Id, Site, Options) -> emit(Id, <<"reasoning.run.completed">>, #{site =
 
 emit(Id, EventType, Flow, Options) when is_map(Options) ->
     Event = maps:fold(fun(Key, Value, Placed) -> place(known(Key), Value, Placed) end, #{controlFlow => #{}}, Options),
-    seb_reasoning:emit_step(Id, Event#{type => reasoning_event, eventType => EventType, controlFlow := maps:merge(maps:get(controlFlow, Event), Flow)});
+    seb_reasoning:emit_step(Id,
+                            Event#{
+                              type => reasoning_event,
+                              eventType => EventType,
+                              controlFlow := maps:merge(maps:get(controlFlow, Event), Flow)
+                             });
 emit(_, _, _, _) ->
     seb_reasoning_call:invalid(<<"the options">>, <<"must be a map">>).
 
@@ -85,8 +115,8 @@ known(Key) -> hd([ Atom || Atom <- ?KEYS, atom_to_binary(Atom) =:= Key ] ++ [Key
 place(Key, Value, Event) when Key =:= guard_position; Key =:= guardPosition -> in_flow(guardPosition, Value, Event);
 place(Key, Value, Event) when Key =:= sidechain_id; Key =:= sidechainId -> in_flow(sidechainId, Value, Event);
 place(arg, Value, Event) -> in_flow(arg, Value, Event);
-place(Key, Value, Event) when Key =:= trust_level; Key =:= trustLevel -> Event#{trustLevel => hyphenated(Value)};
-place(Key, Value, Event) when Key =:= trace_level; Key =:= traceLevel -> Event#{traceLevel => hyphenated(Value)};
+place(Key, Value, Event) when Key =:= trust_level; Key =:= trustLevel -> level(trustLevel, Value, Event);
+place(Key, Value, Event) when Key =:= trace_level; Key =:= traceLevel -> level(traceLevel, Value, Event);
 place(controlFlow, #{} = Given, Event) -> maps:fold(fun in_flow/3, Event, Given);
 place(controlFlow, _, Event) -> Event;
 place(Key, Value, Event) -> Event#{Key => Value}.
@@ -95,5 +125,11 @@ place(Key, Value, Event) -> Event#{Key => Value}.
 in_flow(Key, Value, #{controlFlow := Flow} = Event) -> Event#{controlFlow := Flow#{Key => Value}}.
 
 
-hyphenated(Level) when is_atom(Level) -> binary:replace(atom_to_binary(Level), <<"_">>, <<"-">>, [global]);
+%% The schema takes no null for a level.
+level(Key, Value, Event) ->
+    maps:merge(Event, maps:map(fun(_, Level) -> hyphenated(Level) end, seb_reasoning_call:given(#{Key => Value}))).
+
+
+hyphenated(Level) when is_atom(Level) -> hyphenated(atom_to_binary(Level));
+hyphenated(Level) when is_binary(Level) -> binary:replace(Level, <<"_">>, <<"-">>, [global]);
 hyphenated(Level) -> Level.

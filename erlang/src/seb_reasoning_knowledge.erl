@@ -5,7 +5,12 @@
 
 -export_type([knowledge_object/0]).
 
--type knowledge_object() :: #{id := seb_reasoning:trace_id(), content_hash := binary(), symbols := [binary()], relations := [#{relation := binary(), target := binary(), link := boolean()}]}.
+-type knowledge_object() :: #{
+                              id := seb_reasoning:trace_id(),
+                              content_hash := binary(),
+                              symbols := [binary()],
+                              relations := [#{relation := binary(), target := binary(), link := boolean()}]
+                             }.
 
 
 %% @doc The knowledge object of a sealed trace, given by its id, as `seb_reasoning:get_trace/1'

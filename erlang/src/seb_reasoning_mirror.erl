@@ -206,7 +206,8 @@ effect({file, Tally}, #mirror{options = Options} = Mirror) ->
         ok -> {ok, Mirror};
         Error -> Error
     end;
-effect({failed, Why}, #mirror{options = #{id := Id}, judging = {_, #{payload := #{run_id := RunId, step_index := Index}}, _}} = Mirror) ->
+effect({failed, Why},
+       #mirror{options = #{id := Id}, judging = {_, #{payload := #{run_id := RunId, step_index := Index}}, _}} = Mirror) ->
     ?LOG_WARNING("seb_reasoning: mirror ~0tp could not judge step ~b of ~0tp: ~0tP", [Id, Index, RunId, Why, 30]),
     {ok, Mirror};
 effect(read_on, #mirror{subscription = Ref} = Mirror) ->

@@ -26,7 +26,7 @@
 
 -spec check(term()) -> {ok, checked()} | {error, term()}.
 check(#{} = Options) ->
-    Given = maps:filter(fun(_, Value) -> Value =/= undefined andalso Value =/= nil end, Options),
+    Given = seb_reasoning_call:given(Options),
     case maps:keys(Given) -- ?NAMES of
         [] -> check(?NAMES, maps:merge(?DEFAULTS, Given));
         [Unknown | _] -> invalid(name(Unknown), <<"is not an option of a mirror">>)
@@ -59,7 +59,9 @@ option(Name, Text) when Name =:= id; Name =:= watch ->
 option(Name, N) when Name =:= budget; Name =:= history ->
     require(is_integer(N) andalso N >= 0, N, <<"a whole number, from 0">>);
 option(Name, N) when Name =:= max_critiques; Name =:= timeout ->
-    require(N =:= infinity orelse is_integer(N) andalso N > 0 andalso N < 1 bsl 32, N, <<"infinity, or a whole number from 1 and not too large">>);
+    require(N =:= infinity orelse is_integer(N) andalso N > 0 andalso N < 1 bsl 32,
+            N,
+            <<"infinity, or a whole number from 1 and not too large">>);
 option(scope, Scope) ->
     require(Scope =:= local orelse Scope =:= cluster, Scope, <<"local or cluster">>);
 %% The subscription checks each of them.

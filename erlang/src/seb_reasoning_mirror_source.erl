@@ -30,7 +30,9 @@ subscribe(#{watch := Agent, step_types := Types, scope := Scope}, #{next_offset 
     Only = maps:from_list([ {step_types, Types} || Types =/= all ]),
     Stream = maps:with([ stream_position || Scope =:= cluster ], Position),
     Options = maps:merge(Only, Stream),
-    seb_reasoning:subscribe(<<"reasoning/", Agent/binary>>, live, Options#{from => From, scope => Scope, types => [step], active => 0}).
+    seb_reasoning:subscribe(<<"reasoning/", Agent/binary>>,
+                            live,
+                            Options#{from => From, scope => Scope, types => [step], active => 0}).
 
 
 %% The event's step and those before it, unless it is not to be judged.
@@ -81,7 +83,13 @@ read_foreign(#{origin := Origin, offset := Offset, payload := Payload}, #{max_cr
                 {ok, Critiques} when Most =/= infinity, Critiques >= Most ->
                     skip;
                 {ok, Critiques} ->
-                    Place = #{origin => Origin, offset => Offset, stream_position => Position, run_id => RunId, critiques => Critiques},
+                    Place = #{
+                              origin => Origin,
+                              offset => Offset,
+                              stream_position => Position,
+                              run_id => RunId,
+                              critiques => Critiques
+                             },
                     with_imported(Place, Step, steps(RunId, Index, Options));
                 Error ->
                     Error

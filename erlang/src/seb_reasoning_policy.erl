@@ -20,8 +20,18 @@ on_policy_authorize(Principal, Action, Resource, Allowed, Reason) ->
 %% @doc Records a decision as a CheckAuthorization step.
 -spec on_policy_authorize(text(), text(), text(), boolean(), seb_reasoning:value(), options()) -> result().
 on_policy_authorize(Principal, Action, Resource, Allowed, Reason, Options) ->
-    Decision = #{type => check_authorization, principal => Principal, action => Action, resource => Resource, allowed => Allowed, reason => Reason},
-    with_steps(Options, fun(Steps, Start) -> seb_reasoning:record_trace(Steps ++ [Decision], maps:merge(#{competency => authorize}, Start)) end).
+    Decision = #{
+                 type => check_authorization,
+                 principal => Principal,
+                 action => Action,
+                 resource => Resource,
+                 allowed => Allowed,
+                 reason => Reason
+                },
+    with_steps(Options,
+               fun(Steps, Start) ->
+                       seb_reasoning:record_trace(Steps ++ [Decision], maps:merge(#{competency => authorize}, Start))
+               end).
 
 
 %% @equiv on_policy_anomaly(Kind, Details, #{})
@@ -32,7 +42,10 @@ on_policy_anomaly(Kind, Details) -> on_policy_anomaly(Kind, Details, #{}).
 %% @doc Records something wrong as a `seb.policy.anomaly.v1' step, with `Kind' as its symbol.
 -spec on_policy_anomaly(text(), seb_reasoning:value(), options()) -> result().
 on_policy_anomaly(Kind, Details, Options) ->
-    with_steps(Options, fun(Steps, Start) -> seb_reasoning_call:on_cpu({anomaly, Kind, Details, Steps, Start, seb_reasoning_call:caller()}) end).
+    with_steps(Options,
+               fun(Steps, Start) ->
+                       seb_reasoning_call:on_cpu({anomaly, Kind, Details, Steps, Start, seb_reasoning_call:caller()})
+               end).
 
 
 %% The guard fails for an improper list too.

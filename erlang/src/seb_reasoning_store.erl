@@ -58,9 +58,7 @@ terminate(_Why, _Ref) ->
 
 settings() ->
     Default = filename:absname("seb_reasoning." ++ atom_to_list(node())),
-    Given = maps:from_list([ Setting || {_, Value} = Setting <- application:get_all_env(seb_reasoning),
-                                        Value =/= undefined,
-                                        Value =/= nil ]),
+    Given = seb_reasoning_call:given(maps:from_list(application:get_all_env(seb_reasoning))),
     maps:merge(#{data_dir => Default}, Given).
 
 

@@ -15,7 +15,8 @@ init([]) ->
     seb_reasoning_mirror_names:create_table(),
     %% A clean stop syncs, however slow the disk is.
     Store = (worker(seb_reasoning_store))#{shutdown => infinity},
-    {ok, {#{strategy => one_for_all, intensity => 3}, [Store, worker(seb_reasoning_owners), worker(seb_reasoning_pacer), worker(seb_reasoning_followers)]}}.
+    Others = lists:map(fun worker/1, [seb_reasoning_owners, seb_reasoning_pacer, seb_reasoning_followers]),
+    {ok, {#{strategy => one_for_all, intensity => 3}, [Store | Others]}}.
 
 
 worker(Module) -> #{id => Module, start => {Module, start_link, []}}.

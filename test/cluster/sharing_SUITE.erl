@@ -11,6 +11,8 @@
          a_gap_is_reported_to_a_reader_that_fell_behind/1,
          a_full_stream_holds_the_relay_up_and_loses_nothing/1,
          a_stream_that_is_made_anew_is_reported_and_read/1,
+         a_new_stream_that_outgrew_the_old_is_read_from_its_start/1,
+         metrics_give_the_clusters_figures/1,
          a_key_that_is_trusted_later_brings_its_history/1,
          a_new_key_is_followed_through_a_backlog/1,
          an_erasure_reaches_the_others_and_leaves_the_stream/1,
@@ -35,6 +37,8 @@ all() ->
      a_gap_is_reported_to_a_reader_that_fell_behind,
      a_full_stream_holds_the_relay_up_and_loses_nothing,
      a_stream_that_is_made_anew_is_reported_and_read,
+     a_new_stream_that_outgrew_the_old_is_read_from_its_start,
+     metrics_give_the_clusters_figures,
      a_key_that_is_trusted_later_brings_its_history,
      a_new_key_is_followed_through_a_backlog,
      an_erasure_reaches_the_others_and_leaves_the_stream,
@@ -237,6 +241,37 @@ a_stream_that_is_made_anew_is_reported_and_read(Config) ->
     Second = record(A, "agent", <<"new stream">>),
     ?assertEqual([First, Second], [ Id || #{payload := #{trace_id := Id}} <- events(Watcher, 2) ]),
     ?assertEqual(lists:sort([First, Second]), sealed(B)).
+
+
+a_new_stream_that_outgrew_the_old_is_read_from_its_start(Config) ->
+    {Servers, Nats, [A0, B0, _]} = cluster(Config),
+    [A, B] = [start(A0, Nats), start(B0, Nats)],
+    First = record(A, "agent", <<"old stream">>),
+    settle([A, B], Servers),
+    cluster_nodes:stop(B),
+    nats_servers:api(Servers, "STREAM.DELETE." ?STREAM, #{}),
+    logged(A, "gap: the stream was made anew"),
+    Later = [ record(A, "agent", <<"new stream">>) || _ <- lists:seq(1, 5) ],
+    settle([A], Servers),
+    Back = start(B, Nats),
+    settle([A, Back], Servers),
+    ?assertEqual(lists:sort([First | Later]), sealed(Back)).
+
+
+metrics_give_the_clusters_figures(Config) ->
+    {Servers, Nats, [A0, #{settings := Settings} = B0, _]} = cluster(Config),
+    Token = "a-token-for-reading",
+    A = start(A0, Nats),
+    B = start(B0#{settings := Settings#{http => #{port => 0, tokens => #{Token => read}}}}, Nats),
+    [ record(A, "agent", Content) || Content <- [<<"one">>, <<"two">>] ],
+    settle([A, B], Servers),
+    #{http_port := Port} = call(B, stats, []),
+    {ok, Socket} = gen_tcp:connect({127, 0, 0, 1}, Port, [binary, {packet, line}]),
+    ok = gen_tcp:send(Socket, ["GET /metrics HTTP/1.0\r\nHost: localhost\r\nAuthorization: Bearer ", Token, "\r\n\r\n"]),
+    receive {tcp_closed, Socket} -> ok end,
+    {messages, Messages} = process_info(self(), messages),
+    Lines = [ Line || {tcp, _, <<"seb_reasoning_nats_", Line/binary>>} <- Messages ],
+    ?assertEqual([], [<<"connected 1\n">>, <<"imported 2\n">>, <<"import_lag 0\n">>, <<"relay_lag 0\n">>, <<"gaps 0\n">>] -- Lines).
 
 
 a_key_that_is_trusted_later_brings_its_history(Config) ->

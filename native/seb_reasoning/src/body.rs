@@ -55,6 +55,10 @@ impl Body {
         Json::parse(self.json.as_bytes(), Limits::CEILING.max_depth)
     }
 
+    pub(crate) fn value_or_null(body: Option<&Self>) -> Result<Json<'_>> {
+        body.map_or(Ok(Json::Null), Self::value)
+    }
+
     /// BLAKE3 of the salt followed by the JSON.
     pub fn hash(&self) -> Digest {
         Hex(blake3::Hasher::new().update(&self.salt.0).update(self.json.as_bytes()).finalize().into())

@@ -9,6 +9,9 @@ use crate::json::{Document, Json, Object};
 use crate::step::{Notation, Step};
 use crate::{Error, Limits, Result, file};
 
+pub(crate) const COMPETENCY: &str = "chat";
+const HOLDS_MESSAGES: &str = "holds messages";
+
 /// The levels that a chat has around what becomes a step's value.
 pub const CHAT_DEPTH: usize = 4;
 
@@ -51,6 +54,11 @@ fn is_list_of_chats(items: &[Json], field: &str) -> bool {
     items.first().is_some_and(|first| !is_message(first))
 }
 
+/// Whether the error says that the messages are under another key than the one asked for.
+pub fn is_under_another_key(error: &Error) -> bool {
+    matches!(error, Error::InvalidChat { problem, .. } if problem.ends_with(HOLDS_MESSAGES))
+}
+
 fn one_chat(value: Json, field: &str, limits: &Limits) -> Result<Vec<Step>> {
     let Json::Object(mut fields) = value else { return steps(value, Notation::Json, limits) };
     if let Some(messages) = fields.remove(field) {
@@ -59,7 +67,7 @@ fn one_chat(value: Json, field: &str, limits: &Limits) -> Result<Vec<Step>> {
     let holds_messages =
         |value: &Json| value.as_array().and_then(|items| items.first()?.get("role")).is_some();
     Err(invalid(match fields.members().iter().find(|(_, value)| holds_messages(value)) {
-        Some((key, _)) => format!("has no field {}, but {} holds messages", Quoted(field), Quoted(key)),
+        Some((key, _)) => format!("has no field {}, but {} {HOLDS_MESSAGES}", Quoted(field), Quoted(key)),
         None if fields.get("role").is_some() => "is one message; a chat is a list of them".to_owned(),
         None => format!("has no field {}", Quoted(field)),
     }))

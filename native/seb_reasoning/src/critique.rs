@@ -82,7 +82,7 @@ impl Critique {
         let text = |key| {
             let Some(mut value) = field(key).cloned() else { return Ok(None) };
             if notation == Notation::Erlang {
-                crate::step::read_as_text(&mut value, true);
+                crate::json::read_as_text(&mut value, true);
             }
             value
                 .as_str()
@@ -128,7 +128,15 @@ impl Critique {
 impl RecordedCritique {
     /// What Erlang's `critiques/1` gives for it.
     pub fn to_json(&self) -> Json<'_> {
+        self.to_json_within(TraceLevel::Restricted)
+    }
+
+    /// Likewise, but all that it says is null if it is above `level`.
+    pub fn to_json_within(&self, level: TraceLevel) -> Json<'_> {
         let mut fields = self.critique.fields();
+        if self.level > level {
+            fields.withhold();
+        }
         fields.insert("step_index", self.step_index);
         fields.insert("mirror", &self.mirror);
         fields.insert("trace_id", self.trace_id);

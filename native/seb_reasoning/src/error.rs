@@ -25,7 +25,7 @@ pub enum Error {
     InvalidStep { problem: String, path: Path },
     #[error("invalid chat: {path} {problem}")]
     InvalidChat { problem: String, path: Path },
-    #[error("{} {problem}", crate::one_line(.argument, 120))]
+    #[error("{} {problem}", crate::text::one_line(.argument, 120))]
     InvalidArgument { argument: String, problem: String },
     #[error("{what} is larger than the limit of {limit} bytes")]
     TooLarge { what: &'static str, limit: usize },
@@ -208,9 +208,7 @@ impl Error {
     /// Its [details](Self::details), with its [kind](Self::kind) under `kind`.
     pub fn to_json(&self) -> Json<'_> {
         let mut json = self.details();
-        if let Json::Object(fields) = &mut json {
-            fields.insert("kind", self.kind());
-        }
+        json.insert("kind", self.kind());
         json
     }
 
@@ -245,7 +243,17 @@ impl Error {
         }
     }
 
-    pub(crate) fn internal(problem: impl fmt::Display) -> Self {
+    /// Refuses a setting unless it is from 1 to `highest`.
+    pub fn unless_in_range(name: &str, value: usize, highest: usize) -> Result<()> {
+        if (1..=highest).contains(&value) {
+            Ok(())
+        } else {
+            Err(Self::argument(name, format!("must be from 1 to {highest}, not {value}")))
+        }
+    }
+
+    /// For what no input should be able to cause.
+    pub fn internal(problem: impl fmt::Display) -> Self {
         Self::Internal { problem: problem.to_string() }
     }
 

@@ -40,13 +40,13 @@ words! {
         ImportStep,
         /// It was imported.
         Import,
-/// Two traces were linked.
+        /// Two traces were linked.
         Link,
         /// The kernel's checks or a mirror moved on.
         State,
-/// Retention drops old bodies.
+        /// Retention drops old bodies.
         Expiry,
-/// A sealed trace, as a subscription in summary mode gives it.
+        /// A sealed trace, as a subscription in summary mode gives it.
         Summary,
     }
 }
@@ -263,7 +263,7 @@ impl Record {
             return Ok(Outbound::Step(step).into_event());
         }
         let body = self.body_within(limit);
-        let value = || body.map_or(Ok(Json::Null), Body::value);
+        let value = || Body::value_or_null(body);
         let quoted = |source: &Option<Source>, key| -> Result<Json<'static>> {
             let step = source.map(|source| fetch(source.offset)).transpose()?;
             let fields =

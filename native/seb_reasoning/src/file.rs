@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 
-use crate::json::{self, Document};
-use crate::{Error, Result};
+use crate::Result;
+use crate::json;
+pub use crate::json::FileError;
 
 /// A file's text: UTF-8, or UTF-16 if its byte order mark says so.
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
@@ -13,26 +14,5 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
             Err(json::fault(text.as_bytes(), at, "the text is not UTF-8, or UTF-16 with a byte order mark"))
         }
         None => Ok(text),
-    }
-}
-
-/// An error in a file, with the line of the value at fault.
-#[derive(Debug, Clone, PartialEq, thiserror::Error)]
-#[error("line {line}: {error}")]
-pub struct FileError {
-    /// From 1.
-    pub line: usize,
-    /// What is wrong there.
-    pub error: Error,
-}
-
-impl Document<'_> {
-    /// Finds the line of an error whose path starts at this value.
-    pub fn locate(&self, mut error: Error) -> FileError {
-        let line = match &error {
-            Error::InvalidJson { line, .. } => *line,
-            _ => self.line_of(&error.path_mut().map(|path| path.0.clone()).unwrap_or_default()),
-        };
-        FileError { line, error }
     }
 }

@@ -5,25 +5,10 @@ use crate::file::FileError;
 use crate::json::{Document, Json};
 use crate::step::{Notation, Step, StepType};
 use crate::trace::RecordedStep;
-use crate::word::words;
+
 use crate::{Error, Limits, Result, Status, Trace};
 
-words! {
-    /// The reserved values of a ReasoningEvent's `eventType`.
-    #[allow(missing_docs, reason = "the names say it")]
-    pub enum FlowEvent in "snake_case" {
-        #[strum(serialize = "reasoning.tool.called")]
-        ToolCalled,
-        #[strum(serialize = "reasoning.decision.branched")]
-        Branched,
-        #[strum(serialize = "reasoning.subrun.spawned")]
-        Spawned,
-        #[strum(serialize = "reasoning.subrun.joined")]
-        Joined,
-        #[strum(serialize = "reasoning.run.completed")]
-        Completed,
-    }
-}
+pub use crate::step::FlowEvent;
 
 /// The `eventType` that stands in an export for a step that was left out, so that the rest does
 /// not pass for the whole run.

@@ -49,11 +49,11 @@ impl Limits {
 
     pub(crate) fn validate(&self) -> Result<()> {
         let ceiling = Self::CEILING;
-        in_range("max_step_bytes", self.max_step_bytes, ceiling.max_step_bytes)?;
-        in_range("max_depth", self.max_depth, ceiling.max_depth)?;
-        in_range("max_steps", self.max_steps, ceiling.max_steps)?;
-        in_range("max_id_bytes", self.max_id_bytes, ceiling.max_id_bytes)?;
-        in_range("max_open_traces", self.max_open_traces, ceiling.max_open_traces)
+        Error::unless_in_range("max_step_bytes", self.max_step_bytes, ceiling.max_step_bytes)?;
+        Error::unless_in_range("max_depth", self.max_depth, ceiling.max_depth)?;
+        Error::unless_in_range("max_steps", self.max_steps, ceiling.max_steps)?;
+        Error::unless_in_range("max_id_bytes", self.max_id_bytes, ceiling.max_id_bytes)?;
+        Error::unless_in_range("max_open_traces", self.max_open_traces, ceiling.max_open_traces)
     }
 
     /// Checks a name that is about to be recorded.
@@ -76,13 +76,5 @@ impl Limits {
             ));
         }
         self.check_id("agent_id", agent_id)
-    }
-}
-
-pub(crate) fn in_range(name: &str, value: usize, highest: usize) -> Result<()> {
-    if (1..=highest).contains(&value) {
-        Ok(())
-    } else {
-        Err(Error::argument(name, format!("must be from 1 to {highest}, not {value}")))
     }
 }

@@ -19,7 +19,7 @@ impl Recordings {
         if flow::is_event_file(text, limits) {
             Ok(Self { runs: flow::parse_file(text, limits)?, competency: DEFAULT_COMPETENCY })
         } else {
-            Ok(Self { runs: chat::parse_file(text, field, limits)?, competency: "chat" })
+            Ok(Self { runs: chat::parse_file(text, field, limits)?, competency: chat::COMPETENCY })
         }
     }
 }

@@ -34,6 +34,11 @@ impl Timestamp {
         u64::try_from(self.0.saturating_sub(earlier.0) / 1000).unwrap_or(0)
     }
 
+    /// This many milliseconds later.
+    pub fn plus_millis(self, millis: u64) -> Self {
+        Self(self.0.saturating_add_unsigned(millis.saturating_mul(1000)))
+    }
+
     /// Gives its text to `take`, with no allocation.
     pub fn with_text<T>(self, take: impl FnOnce(&str) -> T) -> T {
         thread_local! {

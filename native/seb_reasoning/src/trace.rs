@@ -210,7 +210,7 @@ pub struct RecordedStep {
     pub timestamp: Timestamp,
     /// The salted hash of its body.
     pub step_hash: Digest,
-    /// Its type; unknown only if it was imported without its body.
+    /// Its type; unknown only if it was imported with no body that this release can read.
     pub step_type: Option<StepType>,
     /// Its level.
     pub level: TraceLevel,
@@ -218,6 +218,13 @@ pub struct RecordedStep {
     pub symbols: Vec<String>,
     /// The step itself; none if it is withheld or erased.
     pub body: Option<Body>,
+}
+
+impl RecordedStep {
+    /// The step itself; null if it is withheld or erased.
+    pub fn value(&self) -> Result<Json<'_>> {
+        Body::value_or_null(self.body.as_ref())
+    }
 }
 
 /// A trace as it is read back, open or sealed.
@@ -254,6 +261,11 @@ impl Trace {
         self.seal.as_ref().map_or_else(|| self.run_id.clone(), |seal| seal.trace_id.to_string())
     }
 
+    /// `open`, or how it ended.
+    pub fn status_word(&self) -> &'static str {
+        self.seal.as_ref().map_or("open", |seal| seal.header.status.as_str())
+    }
+
     /// Drops the bodies and symbols above `level`.
     pub fn withhold_above(&mut self, level: TraceLevel) {
         self.query.take_if(|_| TraceLevel::default() > level);
@@ -273,9 +285,6 @@ impl Trace {
 
     /// What Erlang's `get_trace/1` shows.
     pub fn to_json(&self) -> Result<Json<'_>> {
-        fn value(body: &Option<Body>) -> Result<Json<'_>> {
-            body.as_ref().map_or(Ok(Json::Null), Body::value)
-        }
         let header = self.seal.as_ref().map(|seal| &seal.header);
         Ok(Json::object([
             ("trace_id", self.id().into()),
@@ -284,15 +293,15 @@ impl Trace {
             ("agent_id", (&self.agent_id).into()),
             ("competency", (&self.competency).into()),
             ("created_at", self.created_at.into()),
-            ("status", header.map_or("open", |header| header.status.as_str()).into()),
+            ("status", self.status_word().into()),
             ("sequence_no", header.map(|header| header.sequence_no).into()),
             ("duration_ms", header.map(|header| header.duration_ms).into()),
-            ("query", value(&self.query)?),
+            ("query", Body::value_or_null(self.query.as_ref())?),
             ("parents", Json::array(&self.parents)),
             ("symbols", Json::array(self.symbols())),
             ("step_count", self.steps.len().into()),
             ("step_times", Json::array(self.steps.iter().map(|step| step.timestamp))),
-            ("steps", Json::Array(self.steps.iter().map(|step| value(&step.body)).collect::<Result<_>>()?)),
+            ("steps", Json::Array(self.steps.iter().map(RecordedStep::value).collect::<Result<_>>()?)),
         ]))
     }
 }

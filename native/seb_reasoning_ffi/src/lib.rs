@@ -119,7 +119,7 @@ pub unsafe extern "C" fn seb_export_bundle(
         let id = unsafe { string("trace_id", trace_id) }?;
         let id = id.to_str().map_err(|_| Error::argument("trace_id", "must be UTF-8"))?;
         let json = required("store", store)?.export(&[id.to_owned()], Format::Json, None)?;
-        *bundle = CString::new(json.trim_end()).map_err(internal)?.into_raw();
+        *bundle = CString::new(json.trim_end()).map_err(Error::internal)?.into_raw();
         Ok(())
     })
 }
@@ -167,9 +167,5 @@ unsafe fn bytes<'a>(name: &str, start: *const u8, length: usize) -> Result<&'a [
 }
 
 fn hex(value: impl Display) -> Result<Hex> {
-    format!("{value}\0").as_bytes().try_into().map_err(internal)
-}
-
-fn internal(problem: impl Display) -> Error {
-    Error::Internal { problem: problem.to_string() }
+    format!("{value}\0").as_bytes().try_into().map_err(Error::internal)
 }

@@ -46,7 +46,7 @@ impl From<&Error> for Status {
 pub(crate) fn guarded(body: impl FnOnce() -> Result<()>) -> Status {
     let outcome = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
-        Err(Error::Internal { problem: text.unwrap_or("a panic").to_owned() })
+        Err(Error::internal(text.unwrap_or("a panic")))
     });
     let Err(error) = outcome else { return Status::Ok };
     let message = CString::new(error.to_string().replace('\0', " ")).unwrap_or_default();

@@ -24,7 +24,7 @@ impl StopSignals {
             };
             Ok(Self { interrupt, terminate, runtime })
         };
-        catch().map_err(|cause| Error::Internal { problem: format!("cannot catch signals: {cause}") })
+        catch().map_err(|cause| Error::internal(format!("cannot catch signals: {cause}")))
     }
 
     /// Returns once either has come.

@@ -22,7 +22,7 @@ pub fn start(store: &Store, config: HttpConfig) -> Result<Option<String>> {
 
 /// Returns once the port is free and the threads have ended.
 pub fn stop() {
-    // Dropped with the lock released, since `port` runs on a normal scheduler.
+    // Dropped with the lock released, so that `stats` does not wait for the stop.
     let server = SERVER.lock().take();
     drop(server);
 }

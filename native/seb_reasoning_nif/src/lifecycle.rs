@@ -23,10 +23,11 @@ pub fn open<'a>(settings: Term<'a>, owner: Address) -> Result<Term<'a>> {
     // One is left if the process that opened it was killed. Its outcome has nobody to go to.
     let _ = close();
     let reader = Reader::new(Effort::Full, Limits::default());
-    let (mut config, unknown) = options::config(&reader, settings)?;
-    let mut network = options::Options::new(&reader, settings)?;
-    let http = network.take("http", |_, map| http::config(&reader, map))?;
-    let nats = network.take("nats", |_, map| cluster::config(&reader, map))?;
+
+    let mut given = options::Options::new(&reader, settings)?;
+    let http = given.take("http", |_, map| http::config(&reader, map))?;
+    let nats = given.take("nats", |_, map| cluster::config(&reader, map))?;
+    let (mut config, unknown) = options::config(&reader, given)?;
     config.is_relayed = nats.is_some();
     let store = Store::open(config)?;
     store.when_ended(owner.clone().wake()).transpose()?;
@@ -52,6 +53,6 @@ pub fn close() -> Result<()> {
         cluster::stop();
         store.close()
     });
-    let internal = || Error::Internal { problem: "the thread that closes the store failed".to_owned() };
+    let internal = || Error::internal("the thread that closes the store failed");
     closing.map_err(|_| internal())?.join().map_err(|_| internal())?
 }

@@ -193,8 +193,8 @@ pub fn keys(reader: &Reader, what: &'static str, list: Term) -> Result<Vec<Publi
 }
 
 /// Also gives the names of the settings that mean nothing.
-pub fn config(reader: &Reader, map: Term) -> Result<(Config, Vec<String>)> {
-    let (mut options, text) = (Options::new(reader, map)?, |what, term| reader.string(what, term));
+pub fn config(reader: &Reader, mut options: Options) -> Result<(Config, Vec<String>)> {
+    let text = |what, term| reader.string(what, term);
     let path = |what, term| path(reader, what, term);
 
     let mut config = Config::new(options.take("data_dir", path)?.unwrap_or_default());
@@ -220,6 +220,6 @@ pub fn config(reader: &Reader, map: Term) -> Result<(Config, Vec<String>)> {
     ] {
         *size = options.take(name, count)?.unwrap_or(*size);
     }
-    options.given.retain(|(name, _)| name != "http" && name != "nats");
+
     Ok((config, options.given.into_iter().map(|(name, _)| name).collect()))
 }

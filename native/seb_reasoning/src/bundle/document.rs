@@ -39,7 +39,7 @@ impl Trace {
                 ("timestamp", step.timestamp.into()),
                 ("step_hash", step.step_hash.into()),
                 ("salt", step.body.as_ref().map(Body::salt).into()),
-                ("body", step.body.as_ref().map(Body::value).transpose()?.into()),
+                ("body", step.value()?),
             ]))
         });
         document.insert("steps", Json::Array(steps.collect::<Result<_>>()?));

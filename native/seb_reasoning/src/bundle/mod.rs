@@ -68,7 +68,7 @@ impl Bundle {
             Ok(Json::object([
                 ("index", index.into()),
                 ("salt", step.body.as_ref().map(Body::salt).into()),
-                ("step", step.body.as_ref().map(Body::value).transpose()?.into()),
+                ("step", step.value()?),
                 ("step_hash", step.step_hash.into()),
                 ("timestamp", step.timestamp.into()),
             ]))

@@ -209,7 +209,7 @@ impl Window {
         let route = Route {
             origin: Route::token(&self.origin),
             agent: Route::NONE.into(),
-            partition: "mark",
+            partition: Route::MARK,
             topic: Route::NONE.into(),
         };
         let head = Head { origin: self.origin.clone(), content: Content::Mark(mark) };

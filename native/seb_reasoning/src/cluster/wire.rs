@@ -33,6 +33,8 @@ pub struct Route {
 impl Route {
     /// In place of a name that does not apply.
     pub const NONE: &'static str = "_";
+    /// The partition of marks.
+    pub const MARK: &'static str = "mark";
 
     /// The token for an origin, agent id, run id or query id.
     pub fn token(name: &str) -> String {

@@ -83,6 +83,16 @@ impl Row {
         Some(Sealed { origin: self.origin.clone(), run: Arc::clone(&self.run), trace_id, status })
     }
 
+    /// Its seal, if its agent finished it.
+    pub fn completed(&self) -> Option<SealedRow> {
+        self.sealed.filter(|sealed| sealed.status == Status::Completed)
+    }
+
+    /// The log it was recorded in.
+    pub fn origin_or<'a>(&'a self, own: &'a str) -> &'a str {
+        self.origin.as_deref().unwrap_or(own)
+    }
+
     /// Its place in the results of a query.
     pub fn rank(&self, node: Node) -> u64 {
         self.sealed.map_or(node, |sealed| sealed.offset)

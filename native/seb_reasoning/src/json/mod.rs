@@ -1,5 +1,6 @@
 //! JSON values in their stored form, and their canonical text (RFC 8785).
 
+mod erlang_text;
 mod parse;
 mod tagged;
 mod write;
@@ -7,8 +8,9 @@ mod write;
 use std::borrow::Cow;
 use std::cmp::Ordering;
 
-pub use parse::Document;
+pub(crate) use erlang_text::read_as_text;
 pub(crate) use parse::fault;
+pub use parse::{Document, FileError};
 pub use tagged::Meaning;
 pub(crate) use write::{write_plain, write_string};
 
@@ -73,6 +75,11 @@ impl<'a> Object<'a> {
         self.find(key).map(|at| self.0.remove(at).1)
     }
 
+    /// Makes every value null.
+    pub(crate) fn withhold(&mut self) {
+        self.0.iter_mut().for_each(|(_, value)| *value = Json::Null);
+    }
+
     /// Makes an object of fields whose names the caller knows to differ.
     pub fn of(fields: impl IntoIterator<Item = (&'a str, Json<'a>)>) -> Self {
         let mut members: Vec<Member> = fields.into_iter().map(|(key, value)| (key.into(), value)).collect();
@@ -121,6 +128,13 @@ impl<'a> Json<'a> {
         match self {
             Self::Object(object) => object.get(key),
             _ => None,
+        }
+    }
+
+    /// Sets `key`, if this is an object.
+    pub fn insert(&mut self, key: &'a str, value: impl Into<Self>) {
+        if let Self::Object(object) = self {
+            object.insert(key, value);
         }
     }
 

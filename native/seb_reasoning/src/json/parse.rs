@@ -5,7 +5,7 @@ use std::borrow::Cow;
 
 use super::{Json, Object};
 use crate::error::{Path, Segment};
-use crate::file::FileError;
+
 use crate::{Error, Result};
 
 /// Every double is identified by this many significant digits.
@@ -24,6 +24,16 @@ impl<'a> Json<'a> {
             Some(_) => Err(parser.expected("the end of the text")),
         }
     }
+}
+
+/// An error in a file, with the line of the value at fault.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[error("line {line}: {error}")]
+pub struct FileError {
+    /// From 1.
+    pub line: usize,
+    /// What is wrong there.
+    pub error: Error,
 }
 
 /// Where one value of a file begins.
@@ -52,6 +62,15 @@ impl<'a> Document<'a> {
                 document.locate(error)
             }))
         })
+    }
+
+    /// Finds the line of an error whose path starts at this value.
+    pub fn locate(&self, mut error: Error) -> FileError {
+        let line = match &error {
+            Error::InvalidJson { line, .. } => *line,
+            _ => self.line_of(&error.path_mut().map(|path| path.0.clone()).unwrap_or_default()),
+        };
+        FileError { line, error }
     }
 
     /// The line of the value at `path`, or of the nearest one around it.

@@ -23,7 +23,12 @@ impl Store {
 fn steps(trace: &Trace, claims: &[Claim], narration: &Narration, limits: &Limits) -> Result<Vec<Step>> {
     // A verdict tells of the steps that it rests on.
     let read = trace.steps.iter().filter(|step| step.body.is_some() && flow::may_be_flow(step));
-    let level = read.map(|step| step.level).fold(TraceLevel::default(), TraceLevel::max);
+    let cited = narration
+        .verdicts
+        .iter()
+        .flat_map(|judgement| &judgement.step_indexes)
+        .filter_map(|&index| trace.steps.get(index));
+    let level = read.chain(cited).map(|step| step.level).fold(TraceLevel::default(), TraceLevel::max);
     let verdicts = claims.iter().zip(&narration.verdicts).map(|(claim, judgement)| {
         let mut fields = judgement.to_json();
         fields.insert("claim", claim.given.clone());

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use super::run::Run;
 use super::{Finding, cannot_tell};
+use crate::Result;
 use crate::flow::FlowEvent;
 use crate::json::Json;
 use crate::step::StepType;
-use crate::{Body, Result};
 
 /// Step indexes, in order.
 #[derive(Default)]
@@ -30,7 +30,7 @@ impl Signs {
             }
         }
         for (index, step) in run.trace.steps.iter().enumerate() {
-            let body = || step.body.as_ref().map_or(Ok(Json::Null), Body::value);
+            let body = || step.value();
             match step.step_type {
                 Some(StepType::ToolResult) => {
                     signs.results.push(index);

@@ -8,9 +8,10 @@ use std::fmt;
 
 use indexmap::IndexSet;
 
-use super::summary::{describe, printable, shorten};
+use super::summary::describe;
 use crate::Result;
 use crate::hash::Digest;
+use crate::text::{printable, shorten};
 use crate::trace::{Parent, ParentKind, Target, Trace};
 
 /// Mermaid's default `maxTextSize`. It counts UTF-16 units, of which text never has more than bytes.
@@ -185,7 +186,7 @@ impl<'t> Layout<'t> {
 
     /// The note that names a trace, and the arrows to its parents.
     fn heading(&mut self, trace: &Trace, column: usize) -> String {
-        let status = trace.seal.as_ref().map_or("open", |seal| seal.header.status.as_str());
+        let status = trace.status_word();
         let competency = shorten(&trace.competency, MAX_NAME_CHARS);
         let mut text = note(column, &format!("{}: {competency} ({status})", short_id(trace)));
         for parent in trace.parents.iter().take(MAX_ARROWS_A_TRACE) {

@@ -9,7 +9,7 @@ mod summary;
 mod timeline;
 
 pub use mermaid::MermaidSequenceDiagram;
-pub use summary::{one_line, step_summary, terminal_safe};
+pub use summary::step_summary;
 pub use timeline::TraceTimeline;
 
 use crate::step::TraceLevel;
@@ -82,7 +82,6 @@ impl Store {
 
 /// When a trace was sealed. Its duration is rounded down, so its last step can seem to come later.
 fn sealed_at(trace: &Trace) -> Option<Timestamp> {
-    let micros = trace.seal.as_ref()?.header.duration_ms.saturating_mul(1000);
-    let end = Timestamp(trace.created_at.0.saturating_add_unsigned(micros));
+    let end = trace.created_at.plus_millis(trace.seal.as_ref()?.header.duration_ms);
     Some(trace.steps.last().map_or(end, |last| last.timestamp.max(end)))
 }

@@ -5,7 +5,8 @@ use std::fmt;
 use unicode_segmentation::UnicodeSegmentation as _;
 use unicode_width::UnicodeWidthStr as _;
 
-use super::{one_line, sealed_at, step_summary};
+use super::{sealed_at, step_summary};
+use crate::text::one_line;
 use crate::{Result, Timestamp, Trace};
 
 const BAR_COLUMNS: u64 = 20;

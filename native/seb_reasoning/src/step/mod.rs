@@ -1,15 +1,16 @@
 //! Steps: one unit of reasoning, validated, canonicalised and hashed.
 
+mod flow_event;
 mod schema;
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use schema::read_as_text;
+pub use flow_event::FlowEvent;
 
 use crate::error::{Path, Quoted};
-use crate::flow::FlowEvent;
+
 use crate::hash::Digest;
 use crate::json::{Json, Object};
 use crate::trace::ParentKind;
@@ -26,6 +27,12 @@ words! {
         WorkspaceSafe,
         OperatorPrivate,
         Restricted,
+    }
+}
+
+impl TraceLevel {
+    fn marked(text: &str) -> Option<Self> {
+        text.replace('_', "-").parse().ok()
     }
 }
 
@@ -122,7 +129,7 @@ impl Step {
         let text = |key| fields.get(key).and_then(Json::as_str);
         // A marking in snake case is honoured too: ignoring one would disclose the step.
         let marking = text("traceLevel").or_else(|| text("trace_level"));
-        let level = marking.and_then(|level| level.replace('_', "-").parse().ok()).unwrap_or_default();
+        let level = marking.and_then(TraceLevel::marked).unwrap_or_default();
         let concludes = match step_type {
             StepType::Conclude => true,
             StepType::ReasoningEvent => text("eventType") == Some(FlowEvent::Completed.as_str()),
@@ -205,13 +212,6 @@ impl Step {
     /// The symbols that `find` will know its trace by: sorted, each once.
     pub fn symbols(&self) -> &[String] {
         &self.symbols
-    }
-}
-
-impl Json<'_> {
-    /// Turns an Erlang string, given where free text is expected, into text. Anything else stays.
-    pub fn read_string_as_text(&mut self) {
-        schema::read_as_text(self, false);
     }
 }
 

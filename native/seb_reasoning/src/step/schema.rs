@@ -2,9 +2,9 @@
 
 use strum::VariantNames;
 
-use super::{Notation, StepType, TraceLevel, invalid};
-use crate::flow::FlowEvent;
-use crate::json::{Json, Object};
+use super::{FlowEvent, Notation, StepType, TraceLevel, invalid};
+
+use crate::json::{Json, Object, read_as_text};
 use crate::word::must_be_one_of;
 use crate::{Result, Timestamp};
 use Need::{NotNull, Optional, Required};
@@ -123,6 +123,14 @@ pub(super) fn conform(step: &mut Object, notation: Notation) -> Result<StepType>
         conform_fields(step, known.fields, notation)?;
     }
     conform_fields(step, ON_ANY_STEP, notation)?;
+    if let (Notation::Erlang, Some(given @ Json::Array(_))) = (notation, step.get_mut("trace_level")) {
+        // Any other list there is the user's own, and is kept.
+        let mut text = given.clone();
+        read_as_text(&mut text, true);
+        if text.as_str().and_then(TraceLevel::marked).is_some() {
+            *given = text;
+        }
+    }
     if step_type == StepType::ReasoningEvent {
         check_reserved_event(step)?;
     }
@@ -196,50 +204,6 @@ fn check_reserved_event(step: &Object) -> Result<()> {
             Err(invalid(format!("is required in a {event_type} event")).within(needed).within("controlFlow"))
         }
     }
-}
-
-/// Turns a list of code points into text. A deep list, as `io_lib:format/2` makes, counts too:
-/// always where only text is allowed, and elsewhere if it has characters and all are printable.
-pub(crate) fn read_as_text(value: &mut Json, only_text: bool) {
-    fn flatten(value: &Json, text: &mut String, on_char: &mut impl FnMut(char)) -> Option<()> {
-        match value {
-            Json::String(part) => text.push_str(part),
-            Json::Array(items) => items.iter().try_for_each(|item| flatten(item, text, on_char))?,
-            _ => {
-                let character = char::from_u32(value.as_integer()?)?;
-                on_char(character);
-                text.push(character);
-            }
-        }
-        Some(())
-    }
-    let Json::Array(items) = value else { return };
-    if !only_text && items.len() > 1 && !items.iter().any(|item| matches!(item, Json::Number(_))) {
-        // Several strings, which joining would change.
-        return items
-            .iter_mut()
-            .filter(|item| is_printable_string(item))
-            .for_each(|item| read_as_text(item, true));
-    }
-    let flat = items.iter().all(|item| matches!(item, Json::Number(_)));
-    let (mut text, mut has_characters, mut printable) = (String::new(), false, true);
-    let mut note = |character: char| {
-        has_characters = true;
-        printable &= is_printable(character);
-    };
-    if flatten(value, &mut text, &mut note).is_some() && (flat || only_text || (has_characters && printable))
-    {
-        *value = text.into();
-    }
-}
-
-fn is_printable(character: char) -> bool {
-    !character.is_control() || character.is_whitespace()
-}
-
-fn is_printable_string(value: &Json) -> bool {
-    let printable = |item: &Json| item.as_integer().and_then(char::from_u32).is_some_and(is_printable);
-    value.as_array().is_some_and(|items| !items.is_empty() && items.iter().all(printable))
 }
 
 /// The symbols of a step that conforms.

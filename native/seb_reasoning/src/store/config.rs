@@ -7,7 +7,6 @@ use std::time::Duration;
 use super::Retention;
 use crate::disk::DiskHook;
 use crate::keys::PublicKey;
-use crate::limits::in_range;
 use crate::{Error, Limits, Result, checkpoint};
 
 /// The settings of a [`Store`](crate::Store). Start from [`Config::new`].
@@ -74,8 +73,8 @@ impl Config {
             .check_agent(&self.default_agent)
             .map_err(|error| Error::argument("default_agent", format!("is refused: {error}")))?;
         // With the largest call, these keep a segment within the 32 bits of its table.
-        in_range("segment_bytes", self.segment_bytes, 1 << 30)?;
-        in_range("queue_bytes", self.queue_bytes, 1 << 30)?;
+        Error::unless_in_range("segment_bytes", self.segment_bytes, 1 << 30)?;
+        Error::unless_in_range("queue_bytes", self.queue_bytes, 1 << 30)?;
         self.origin.as_deref().map_or(Ok(()), checkpoint::check_origin)
     }
 }

@@ -6,7 +6,7 @@ use crate::critique::{self, Critique, JudgedStep, RecordedCritique};
 use crate::hash::Digest;
 use crate::index::schema::{Node, Row};
 use crate::log::Parts;
-use crate::trace::{Parent, ParentKind, Status, Target};
+use crate::trace::{Parent, ParentKind, Target};
 use crate::{Error, Result};
 
 const COMPETENCY: &str = "critique";
@@ -85,7 +85,7 @@ impl Store {
 fn judged_step(view: View, node: Node, row: &Row, index: u32) -> Result<Option<JudgedStep>> {
     let record = (index < row.step_count).then(|| view.step(node, row, index, Parts::Front)).transpose()?;
     Ok(record.and_then(|record| {
-        let origin = row.origin.as_deref().unwrap_or(view.shared.origin()).to_owned();
+        let origin = row.origin_or(view.shared.origin()).to_owned();
         Some(JudgedStep {
             origin,
             run_id: row.run.run_id.clone(),
@@ -104,8 +104,7 @@ pub(super) fn read(
     target_row: &Row,
 ) -> Result<Option<RecordedCritique>> {
     let row = view.row(child)?;
-    let Some(sealed) = row.sealed.filter(|sealed| sealed.status == Status::Completed && row.step_count == 1)
-    else {
+    let Some(sealed) = row.completed().filter(|_| row.step_count == 1) else {
         return Ok(None);
     };
     if view.is_erased(child)? || !critique::is_critique(view.step(child, &row, 0, Parts::Front)?.step_type())

@@ -80,7 +80,7 @@ impl View<'_> {
     /// The traces, open or sealed, that have `node` as a parent of these kinds.
     pub fn children(&self, node: Node, wanted: impl Fn(ParentKind) -> bool) -> Result<Vec<Node>> {
         let row = self.row(node)?;
-        let origin = row.origin.as_deref().unwrap_or(self.shared.origin());
+        let origin = row.origin_or(self.shared.origin());
         let mut edges: Vec<Edge> = self.values(&schema::children_of_open(origin, &row.run.run_id))?;
         if let Some(sealed) = row.sealed {
             edges.extend(self.values::<Edge>(&schema::children_of_sealed(sealed.trace_id))?);

@@ -33,9 +33,7 @@ fn erase(shared: &Shared, id: &str, reason: &Body) -> Result<()> {
     let first_offset = shared.call(Ack::Synced, |view| {
         let (first_offset, subject) = find_subject(view, id)?;
         // A record whose leaf is damaged could not be rewritten.
-        for offset in offsets_of(view, first_offset)? {
-            view.record(offset, Parts::Front)?;
-        }
+        view.each_record(&offsets_of(view, first_offset)?, Parts::Front, |_| Ok(()))?;
         let mut txn = Txn::begin(view)?;
         if !txn.view().is_erased(first_offset)? {
             let entry = Entry::Erasure { subject, first_offset, reason_hash: reason.hash() };

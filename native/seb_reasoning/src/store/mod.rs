@@ -3,6 +3,7 @@
 //! A caller validates and hashes on its own thread, then takes one lock to give its records their
 //! offsets. The writer syncs them in batches; the dispatcher and the indexer follow the writer.
 
+mod argument;
 mod call;
 mod check;
 mod config;
@@ -27,11 +28,14 @@ mod packing;
 mod proving;
 mod reading;
 mod recording;
+mod remarks;
 mod restore;
 mod retention;
 mod rotation;
 mod search;
+mod shared;
 mod sharing;
+mod start;
 mod state;
 mod threads;
 mod tree;
@@ -40,73 +44,37 @@ mod view;
 mod waiters;
 mod writer;
 
-use std::cell::Cell;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::time::Duration;
-
-use parking_lot::{Mutex, MutexGuard};
 
 pub use crate::error::Retry;
+pub use argument::Argument;
 pub use call::Effort;
 use call::{Ack, Deferral};
 pub use check::{Report, check};
 pub use config::Config;
-use directory::Directory;
 pub use knowledge::{KnowledgeObject, Relation};
-use ledger::Ledger;
 pub use open_set::Owner;
-pub use overview::{Argument, Overview, Remark, StepPage};
-pub use recording::{DEFAULT_COMPETENCY, StartOptions};
+pub use overview::{Overview, StepPage};
+pub use remarks::Remark;
 pub use retention::Retention;
+use shared::{Shared, is_failure};
 pub use sharing::Counters;
+pub use start::{DEFAULT_COMPETENCY, StartOptions};
 pub use state::StateChange;
 use threads::Threads;
-use tree::Tree;
-use view::View;
-use waiters::Waiters;
 pub use waiters::Wake;
 
-use crate::bell::Bell;
-use crate::disk::Disk;
 use crate::event::Partition;
 use crate::json::Json;
-use crate::log::{Appender, Log};
 use crate::notice::Notice;
 use crate::subscription::{Dispatcher, Sink, SubscribeOptions, Subscription, SubscriptionId};
-use crate::{Error, Limits, Result};
-
-/// How long a quick call waits for the ledger's lock.
-const QUICK_LOCK: Duration = Duration::from_micros(300);
-const LOCK_SPINS: usize = 400;
+use crate::{Limits, Result};
 
 /// A handle to a data directory. Clones share it, and the last to be dropped closes it.
 pub struct Store {
     shared: Arc<Shared>,
     threads: Arc<Threads>,
     deferral: Option<Deferral>,
-}
-
-struct Shared {
-    config: Config,
-    directory: Directory,
-    notices: Vec<Notice>,
-    read_only: bool,
-    disk: Disk,
-    log: Log,
-    /// Gone after it fails, and for a reader.
-    appender: Mutex<Option<Appender>>,
-    /// Held while the index's file is written.
-    index_writer: Mutex<()>,
-    ledger: Mutex<Ledger>,
-    tree: Mutex<Tree>,
-    /// Retention keeps what is not relayed.
-    relayed: AtomicU64,
-    more_stats: Mutex<Vec<(&'static str, Counters)>>,
-    waiters: Waiters,
-    writer_bell: Bell,
-    indexer_bell: Bell,
-    dispatcher: Dispatcher,
 }
 
 impl Store {
@@ -220,73 +188,4 @@ impl std::fmt::Debug for Store {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Store").field("directory", &self.shared.directory).finish_non_exhaustive()
     }
-}
-
-impl Shared {
-    fn origin(&self) -> &str {
-        &self.directory.origin
-    }
-
-    fn view<'a>(&'a self, needs: &'a Cell<u64>) -> View<'a> {
-        View { shared: self, held: None, effort: Effort::Full, needs }
-    }
-
-    fn lock_ledger(&self, effort: Effort) -> Result<MutexGuard<'_, Ledger>> {
-        match effort {
-            Effort::Quick => self
-                .spin_for_ledger()
-                .or_else(|| self.ledger.try_lock_for(QUICK_LOCK))
-                .ok_or(Error::Retry(Retry::Shortly)),
-            Effort::Full => Ok(self.lock_ledger_promptly()),
-        }
-    }
-
-    fn lock_ledger_promptly(&self) -> MutexGuard<'_, Ledger> {
-        self.spin_for_ledger().unwrap_or_else(|| self.ledger.lock())
-    }
-
-    /// The lock is mostly free within microseconds. Its own wait soon yields, and on a busy machine
-    /// that loses the core for milliseconds.
-    fn spin_for_ledger(&self) -> Option<MutexGuard<'_, Ledger>> {
-        (0..LOCK_SPINS).find_map(|_| {
-            self.ledger.try_lock().or_else(|| {
-                std::hint::spin_loop();
-                None
-            })
-        })
-    }
-
-    fn when_synced(&self, offset: u64, wake: Wake) -> Option<Result<()>> {
-        let outcome = self.waiters.for_sync(offset, wake);
-        if outcome.is_none() {
-            self.writer_bell.ring();
-        }
-        outcome
-    }
-
-    fn with_appender(&self, write: impl FnOnce(&mut Appender) -> Result<()>) -> Result<()> {
-        let mut slot = self.appender.lock();
-        let mut appender =
-            slot.take().ok_or_else(|| self.ledger.lock().refusal.clone().unwrap_or(Error::NotStarted))?;
-        write(&mut appender).inspect_err(|error| self.fail(error.clone()))?;
-        *slot = Some(appender);
-        Ok(())
-    }
-
-    /// After a failed write nothing is known about the end of the log, so nothing more is written.
-    fn fail(&self, error: Error) {
-        let mut ledger = self.ledger.lock();
-        if !ledger.refusal.as_ref().is_some_and(is_failure) {
-            ledger.refusal = Some(error.clone());
-        }
-        self.waiters.set_full(false);
-        drop(ledger);
-        self.waiters.end(&error);
-        self.dispatcher.fail(error);
-    }
-}
-
-/// Whether writes are refused because something went wrong.
-fn is_failure(refusal: &Error) -> bool {
-    !matches!(refusal, Error::NotStarted | Error::ReadOnly { .. })
 }

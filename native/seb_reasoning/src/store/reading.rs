@@ -10,7 +10,7 @@ use crate::bundle::Bundle;
 use crate::index::schema::{self, Node, Row};
 use crate::log::Parts;
 use crate::record::Entry;
-use crate::trace::Trace;
+use crate::trace::{RecordedStep, Trace};
 use crate::{Error, Result, index};
 
 /// How many of the ids that share a prefix an error names.
@@ -88,29 +88,18 @@ fn beginning_with(view: View, prefix: &str) -> Result<Vec<Node>> {
 }
 
 pub(super) fn read_trace(view: View, node: Node, row: Row, wanted: Range<u32>) -> Result<Trace> {
-    let misplaced = |offset| view.shared.log.damage(offset, "it is not the record that the index expects");
-    // The files are rewritten only after an erasure is recorded.
     let is_erased = row.sealed.is_some() && view.is_erased(node)?;
-    let parts = if is_erased { Parts::Front } else { Parts::All };
-    let offsets = view.step_offsets_in(node, &row, wanted)?;
-    let (first, mut steps) = (view.record(node, parts)?, Vec::with_capacity(offsets.len()));
-    view.each_record(&offsets, parts, |mut record| {
-        if is_erased {
-            record.symbols.clear();
-        }
-        let offset = record.offset;
-        steps.push(record.into_step().ok_or_else(|| misplaced(offset))?);
-        Ok(())
-    })?;
+    let first = view.record(node, parts_left(is_erased))?;
+    let steps = read_steps(view, &view.step_offsets_in(node, &row, wanted)?, is_erased)?;
     if let Some(sealed) = row.sealed {
         let seal = view
             .record(sealed.offset, Parts::Front)?
             .seal()
             .cloned()
-            .ok_or_else(|| misplaced(sealed.offset))?;
+            .ok_or_else(|| view.misplaced(sealed.offset))?;
         return Ok(Trace::sealed(seal, first.body, steps));
     }
-    let Entry::Start(start) = first.entry else { return Err(misplaced(node)) };
+    let Entry::Start(start) = first.entry else { return Err(view.misplaced(node)) };
     Ok(Trace {
         origin: view.shared.origin().to_owned(),
         run_id: row.run.run_id.clone(),
@@ -122,4 +111,22 @@ pub(super) fn read_trace(view: View, node: Node, row: Row, wanted: Range<u32>) -
         steps,
         seal: None,
     })
+}
+
+pub(super) fn read_steps(view: View, offsets: &[u64], is_erased: bool) -> Result<Vec<RecordedStep>> {
+    let mut steps = Vec::with_capacity(offsets.len());
+    view.each_record(offsets, parts_left(is_erased), |mut record| {
+        if is_erased {
+            record.symbols.clear();
+        }
+        let offset = record.offset;
+        steps.push(record.into_step().ok_or_else(|| view.misplaced(offset))?);
+        Ok(())
+    })?;
+    Ok(steps)
+}
+
+/// The files are rewritten only after an erasure is recorded.
+fn parts_left(is_erased: bool) -> Parts {
+    if is_erased { Parts::Front } else { Parts::All }
 }

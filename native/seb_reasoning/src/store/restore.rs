@@ -90,8 +90,10 @@ fn reopen(view: View, node: Node) -> Result<()> {
 pub(super) fn check_index(shared: &Shared) -> Result<()> {
     let stored = shared.ledger.lock().stored.clone();
     without_panic(|| stored.map_or(Ok(()), |stored| stored.check_if_owed())).inspect_err(|error| {
+        let writing = shared.index_writer.lock();
+        let mut ledger = shared.ledger.lock();
+        (ledger.stored, ledger.refusal) = (None, Some(error.clone()));
+        drop((ledger, writing));
         shared.fail(error.clone());
-        let _writing = shared.index_writer.lock();
-        shared.ledger.lock().stored = None;
     })
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::recording::generate_id;
+use super::start::generate_id;
 use super::txn::Txn;
 use super::view::View;
 use super::{Ack, Store};
@@ -14,7 +14,7 @@ use crate::query::{Page, Query};
 use crate::record::Entry;
 use crate::standing::{self, Standing};
 use crate::step::TraceLevel;
-use crate::trace::{ParentKind, Status};
+use crate::trace::ParentKind;
 use crate::{Body, Limits, Result, Timestamp, graph, index};
 
 /// How many results a RESPONSE event holds.
@@ -84,7 +84,7 @@ pub(super) fn standing_at(view: View, node: Node) -> Result<Standing> {
 fn attackers(view: View, node: Node) -> Result<Vec<Node>> {
     let mut attackers = Vec::new();
     for child in view.children(node, ParentKind::attacks)? {
-        if view.row(child)?.sealed.is_some_and(|sealed| sealed.status == Status::Completed) {
+        if view.row(child)?.completed().is_some() {
             attackers.push(child);
         }
     }

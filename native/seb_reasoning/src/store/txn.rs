@@ -163,12 +163,9 @@ impl<'a> Txn<'a> {
 
     /// Seals with what was signed under no lock, or anew if that has gone out of date since.
     pub fn seal_with(&mut self, node: Node, seal: Seal) -> Result<Digest> {
-        let (sequence_no, trace, header) = (self.check_seal(node)?, self.open_trace(node)?, &seal.header);
-        // Steps and parents are only ever added.
-        let is_current =
-            (header.sequence_no, header.step_count, header.parents.len(), seal.signature.public_key)
-                == (sequence_no, trace.step_count(), trace.parents.len(), self.ledger.key());
-        if is_current { self.complete(node, seal) } else { self.seal(node, header.status, sequence_no) }
+        let (signer, header) = self.to_sign(node, seal.header.status, self.check_seal(node)?)?;
+        let is_current = header == seal.header && signer.public_key() == seal.signature.public_key;
+        self.complete(node, if is_current { seal } else { signer.seal(header) })
     }
 
     fn open_trace(&self, node: Node) -> Result<&OpenTrace> {

@@ -224,6 +224,10 @@ impl View<'_> {
         self.record(self.step_offsets_from(node, row, index)?[0], parts)
     }
 
+    pub fn misplaced(&self, offset: u64) -> Error {
+        self.shared.log.damage(offset, "it is not the record that the index expects")
+    }
+
     fn accept(&self, fresh: Fresh) -> Vec<u8> {
         self.rely_on_first(fresh.needs);
         fresh.bytes

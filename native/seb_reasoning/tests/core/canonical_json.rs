@@ -76,6 +76,26 @@ fn neighbouring_big_integers_and_nanosecond_times_stay_exact() {
 }
 
 #[test]
+fn long_text_is_escaped_alike_wherever_a_character_falls() {
+    let awkward: String = ('\0'..='\u{80}').chain(['€', '😀', '\u{2028}']).rev().collect();
+    for lead in 3900..4100 {
+        let text = "a".repeat(lead) + &awkward.repeat(70);
+        assert_eq!(Json::from(&text).canonical(), serde_json::to_string(&text).unwrap(), "after {lead}");
+    }
+}
+
+#[test]
+fn times_are_spelled_alike_in_any_order() {
+    let (earliest, latest) = (jiff::Timestamp::MIN.as_microsecond(), jiff::Timestamp::MAX.as_microsecond());
+    let near = [earliest + 2, -1_000_000, 0, 1_767_225_600_000_000, 1_767_225_600_123_456, latest - 2];
+    for micros in near.into_iter().flat_map(|time| [0, 1, -1, 2, -2].map(|step| time + step)) {
+        let expected = format!("{:.6}", jiff::Timestamp::from_microsecond(micros).unwrap());
+        assert_eq!(seb_reasoning::Timestamp(micros).to_string(), expected);
+    }
+    assert_eq!(seb_reasoning::Timestamp(i64::MAX).to_string(), seb_reasoning::Timestamp(latest).to_string());
+}
+
+#[test]
 fn nul_and_terminal_escapes_are_kept() {
     assert_eq!(Json::from("a\0\x1b[2J").canonical(), r#""a\u0000\u001b[2J""#);
 }

@@ -65,8 +65,7 @@ impl Record {
 
     fn runs_in(&self, input: &Input, limits: &Limits) -> Result<Recordings> {
         Recordings::parse(&input.text, &self.field, limits).map_err(|found| {
-            let is_elsewhere =
-                matches!(&found.error, Error::InvalidChat { problem, .. } if problem.ends_with("holds messages"));
+            let is_elsewhere = seb_reasoning::chat::is_under_another_key(&found.error);
             let failure = Failure::unreadable(&input.name, found);
             if is_elsewhere { failure.with_hint("Name that key with --field.") } else { failure }
         })

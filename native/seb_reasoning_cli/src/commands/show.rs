@@ -34,9 +34,7 @@ impl Show {
         }
         if output.json {
             let mut json = trace.to_json()?;
-            if let Json::Object(fields) = &mut json {
-                fields.insert("standing", standing);
-            }
+            json.insert("standing", standing);
             output.json_line(&json)?;
         } else {
             describe(&trace, standing, if self.full { usize::MAX } else { GIST_CHARS }, output)?;
@@ -54,7 +52,7 @@ fn describe(trace: &Trace, standing: Standing, max_chars: usize, output: &Output
     field("agent", &trace.agent_id)?;
     field("competency", &trace.competency)?;
     field("created", &trace.created_at.to_string())?;
-    field("status", trace.seal.as_ref().map_or("open", |seal| seal.header.status.as_str()))?;
+    field("status", trace.status_word())?;
     field("standing", standing.as_str())?;
     for parent in &trace.parents {
         field(parent.kind.as_str(), &parent.target.id())?;

@@ -64,10 +64,8 @@ impl Verify {
 fn accept(place: Place, verified: Verified, output: &Output) -> Result<()> {
     let Verified { trace_id, withheld, untrusted_key } = verified;
     let mut json = verified.to_json();
-    if let Json::Object(fields) = &mut json {
-        fields.insert("ok", true);
-        fields.insert("input", place.file);
-    }
+    json.insert("ok", true);
+    json.insert("input", place.file);
     let (style, verdict, signer) = match untrusted_key {
         None => (GOOD, "verified", "signed by a trusted key".to_owned()),
         Some(key) => (DOUBTFUL, "sound", format!("no trusted key was given (signed by {key})")),

@@ -76,9 +76,7 @@ impl HttpConfig {
             ("max_body_bytes", self.max_body_bytes, Limits::MAX_CALL_BYTES),
             ("max_frame_bytes", self.max_frame_bytes, Limits::MAX_CALL_BYTES),
         ] {
-            if !(1..=highest).contains(&size) {
-                return Err(Error::argument(name, format!("must be from 1 to {highest}, not {size}")));
-            }
+            Error::unless_in_range(name, size, highest)?;
         }
         for (name, time) in [
             ("auth_timeout", self.auth_timeout),

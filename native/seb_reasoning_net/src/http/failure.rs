@@ -45,9 +45,7 @@ impl From<Error> for Failure {
 impl From<FileError> for Failure {
     fn from(FileError { line, error }: FileError) -> Self {
         let mut failure = Self::from(error);
-        if let Json::Object(fields) = &mut failure.details {
-            fields.insert("line", line);
-        }
+        failure.details.insert("line", line);
         failure
     }
 }

@@ -51,7 +51,7 @@ impl Service {
     ) -> Result<T, E> {
         let store = self.store.clone();
         let outcome = tokio::task::spawn_blocking(move || calls(&store)).await;
-        outcome.map_err(|_| Error::Internal { problem: "a call to the store did not finish".to_owned() })?
+        outcome.map_err(|_| Error::internal("a call to the store did not finish"))?
     }
 
     async fn stopped(&self) {

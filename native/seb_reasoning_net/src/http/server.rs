@@ -48,7 +48,7 @@ impl Server {
                 format!("{} of {} cannot be listened on: {cause}", config.port, config.ip),
             )
         })?;
-        let failed = |cause| Error::Internal { problem: format!("cannot start the HTTP server: {cause}") };
+        let failed = |cause| Error::internal(format!("cannot start the HTTP server: {cause}"));
         let address = listener.local_addr().map_err(failed)?;
         listener.set_nonblocking(true).map_err(failed)?;
         let runtime = Builder::new_multi_thread()

@@ -24,7 +24,9 @@ pub(super) async fn chats(State(app): State<App>, mut given: Parameters, body: B
     app.call(move |store| {
         let text = file::decode(&bytes)?;
         let Recordings { runs, competency } = Recordings::parse(&text, &field, store.limits())?;
-        take_names(&text, &field, &mut options)?;
+        if runs.len() == 1 {
+            take_names(&text, &field, &mut options)?;
+        }
         if runs.len() > MAX_RUNS {
             return Err(Error::TooMany { what: "chats in one request", limit: MAX_RUNS }.into());
         }

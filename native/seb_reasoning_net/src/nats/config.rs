@@ -76,14 +76,14 @@ impl NatsConfig {
 
     /// The subjects to read. Marks belong to no agent, and are always among them.
     pub(super) fn filters(&self, follow: &Follow) -> Vec<String> {
-        let tokens = |names: &Option<Vec<String>>, also: Option<&str>| match names {
+        let tokens = |names: &Option<Vec<String>>| match names {
+            // Never empty, since no filter at all would read everything.
             Some(names) => {
-                names.iter().map(|name| Route::token(name)).chain(also.map(str::to_owned)).collect()
+                names.iter().map(|name| Route::token(name)).chain([Route::NONE.to_owned()]).collect()
             }
             None => std::collections::BTreeSet::from(["*".to_owned()]),
         };
-        let (origins, agents) =
-            (tokens(&follow.origins, Some(Route::NONE)), tokens(&follow.agents, Some(Route::NONE)));
+        let (origins, agents) = (tokens(&follow.origins), tokens(&follow.agents));
         origins
             .iter()
             .flat_map(|origin| agents.iter().map(move |agent| format!("{}.{origin}.{agent}.>", self.stream)))

@@ -47,7 +47,8 @@ async fn import(link: &Arc<Link>) -> Result<std::convert::Infallible, Trouble> {
 fn resume(link: &Link, stream: &Info) -> Progress {
     let created = Some(stream.created.to_string());
     link.progress.send_modify(|progress| {
-        if progress.stream_created != created && progress.position.sequence > stream.state.last_sequence {
+        let is_shorter = progress.position.sequence > stream.state.last_sequence;
+        if progress.stream_created != created && (is_shorter || progress.stream_created.is_some()) {
             link.note_gap("the stream was made anew, so what it held and this node had not read is lost");
             (progress.position.sequence, progress.read) = (0, 0);
         }

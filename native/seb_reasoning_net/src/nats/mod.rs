@@ -41,7 +41,7 @@ impl Cluster {
     pub fn start(store: &Store, config: NatsConfig, report: Report) -> Result<Self> {
         let mut builder = tokio::runtime::Builder::new_multi_thread();
         let runtime = builder.worker_threads(1).thread_name("seb_nats").enable_all().build();
-        let runtime = runtime.map_err(|error| Error::Internal { problem: error.to_string() })?;
+        let runtime = runtime.map_err(Error::internal)?;
         let link = Arc::new(runtime.block_on(Link::new(store, config, report))?);
         runtime.spawn(relay::run(Arc::clone(&link)));
         runtime.spawn(importer::run(Arc::clone(&link)));

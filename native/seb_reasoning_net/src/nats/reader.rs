@@ -104,7 +104,7 @@ impl Reader {
                 info.stream_sequence,
                 (!message.subject.starts_with(&self.own_subjects)).then(|| message.payload.clone()),
             ));
-            if info.pending == 0 || message.subject.ends_with(".mark._") {
+            if info.pending == 0 || message.subject.rsplit('.').nth(1) == Some(Route::MARK) {
                 break;
             }
         }

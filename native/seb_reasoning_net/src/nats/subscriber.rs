@@ -3,9 +3,9 @@
 
 use std::sync::Arc;
 
+use seb_reasoning::Partition;
 use seb_reasoning::cluster::{Inbox, Position, Received};
 use seb_reasoning::subscription::{Message, Sink, SubscriptionId};
-use seb_reasoning::{Json, Partition};
 use tokio::sync::oneshot;
 
 use super::broker::Trouble;
@@ -42,10 +42,10 @@ pub(super) fn prepare(
     }
     let given = stream_position.map(|sequence| Position { sequence, ..Position::default() });
     let mut position = given.unwrap_or_else(|| link.progress.borrow().position.clone());
-    let (alive, ended) = oneshot::channel();
+    let ((alive, ended), mut stream_created) = (oneshot::channel(), None);
     let task = async move {
         let read_on = async {
-            while let Err(trouble) = read(&link, id, &follow, &mut position).await {
+            while let Err(trouble) = read(&link, id, &follow, &mut position, &mut stream_created).await {
                 link.wait_out("read the stream for a subscriber", trouble).await;
             }
         };
@@ -60,9 +60,12 @@ async fn read(
     id: SubscriptionId,
     follow: &Follow,
     position: &mut Position,
+    stream_created: &mut Option<String>,
 ) -> Result<(), Trouble> {
     let stream = link.broker.stream(&link.config).await?;
-    if position.sequence > stream.cached_info().state.last_sequence {
+    let created = stream.cached_info().created.to_string();
+    let is_another = stream_created.replace(created.clone()).is_some_and(|former| former != created);
+    if is_another || position.sequence > stream.cached_info().state.last_sequence {
         // The stream was made anew; the offsets still keep an event from coming twice.
         position.sequence = 0;
     }
@@ -92,9 +95,7 @@ async fn read(
                 report_gap(link, &reader.stream, gap).await?;
             }
             events.extend(arrivals.into_iter().map(|mut arrival| {
-                if let Json::Object(payload) = &mut arrival.event.payload {
-                    payload.insert("stream_position", resume_sequence);
-                }
+                arrival.event.payload.insert("stream_position", resume_sequence);
                 (arrival.event, arrival.level)
             }));
         }

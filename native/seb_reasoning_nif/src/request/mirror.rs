@@ -2,8 +2,9 @@
 
 use rustler::{Encoder, Term};
 use seb_reasoning::critique::{Critique, JudgedStep, RecordedCritique};
-use seb_reasoning::store::{DEFAULT_COMPETENCY, StateChange};
-use seb_reasoning::{Body, Digest, Error, Json, Notation, Result, Store};
+use seb_reasoning::store::StateChange;
+use seb_reasoning::trace::RecordedStep;
+use seb_reasoning::{Digest, Error, Json, Notation, Result, Store};
 
 use super::Call;
 use crate::options::{self, count, optional, word};
@@ -49,8 +50,7 @@ impl<'a> Call<'_, 'a> {
             ("get_steps", &[run, from, to]) => {
                 let (trace, _) =
                     store.get_part(&id(run)?, count("the first step", from)?..count("the end", to)?)?;
-                let steps =
-                    trace.steps.iter().map(|step| step.body.as_ref().map_or(Ok(Json::Null), Body::value));
+                let steps = trace.steps.iter().map(RecordedStep::value);
                 let steps = writer::value(env, &Json::Array(steps.collect::<Result<_>>()?));
                 Ok(self.ok((&trace.origin, &trace.run_id, steps)))
             }
@@ -58,22 +58,11 @@ impl<'a> Call<'_, 'a> {
             ("change_state", &[state]) => {
                 store.change_state(&self.state_change(state)?).map(|()| atoms::ok().encode(env))
             }
-            ("record_trace", &[steps, map, caller, state]) => {
-                let steps = reader.steps(steps)?;
-                store
-                    .record_trace_with(
-                        &options::start(reader, map, caller)?,
-                        DEFAULT_COMPETENCY,
-                        &steps,
-                        change(state)?.as_ref(),
-                    )
-                    .map(sealed)
-            }
             _ => Err(super::unknown()),
         }
     }
 
-    fn state_change(&self, term: Term) -> Result<StateChange> {
+    pub(super) fn state_change(&self, term: Term) -> Result<StateChange> {
         let text = |term| self.reader.string("the state", term);
         let (name, from, to) =
             term.decode().map_err(|_| Error::argument("the state", "must be {Name, From, To}"))?;

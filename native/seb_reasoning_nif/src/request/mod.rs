@@ -6,7 +6,7 @@ use rustler::types::tuple::get_tuple;
 use rustler::{Encoder, LocalPid, Term};
 use seb_reasoning::checkpoint::Note;
 use seb_reasoning::keys::Signer;
-use seb_reasoning::store::Retry;
+use seb_reasoning::store::{DEFAULT_COMPETENCY, Retry};
 use seb_reasoning::subscription::SubscriptionId;
 use seb_reasoning::{
     Bundle, Digest, Error, Json, KernelEvent, Limits, Partition, Result, Store, event, graph,
@@ -156,6 +156,11 @@ impl<'a> Call<'_, 'a> {
             ("compose", &[parts, rule, map, caller]) => {
                 store.compose(&ids(parts)?, reader.prose("the rule", rule)?, &start(map, caller)?).map(sealed)
             }
+            ("record_trace", &[steps, map, caller, state]) => {
+                let (steps, options) = (reader.steps(steps)?, start(map, caller)?);
+                let change = optional(state, |term| self.state_change(term))?;
+                store.record_trace_with(&options, DEFAULT_COMPETENCY, &steps, change.as_ref()).map(sealed)
+            }
             ("record_chat", &[messages, map, caller]) => {
                 room()?;
                 store.record_chat(&reader.chat(messages)?, &start(map, caller)?).map(sealed)
@@ -221,9 +226,7 @@ impl<'a> Call<'_, 'a> {
             }
             ("stats", &[]) => {
                 let mut stats = store.stats();
-                if let seb_reasoning::Json::Object(fields) = &mut stats {
-                    fields.insert("http_port", crate::http::port().map(u32::from));
-                }
+                stats.insert("http_port", crate::http::port().map(u32::from));
                 Ok(writer::structure(env, &stats))
             }
             ("subscribe", &[number, partition, mode, map, pid, reference, pacer]) => {

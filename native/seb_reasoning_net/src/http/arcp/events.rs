@@ -61,21 +61,13 @@ pub(super) fn step(job_id: &str, index: u32, step: &RecordedStep) -> Result<Outg
 }
 
 pub(super) fn critique(job_id: &str, critique: &RecordedCritique, level: TraceLevel) -> Outgoing {
-    let mut body = critique.to_json();
-    if let Json::Object(fields) = &mut body
-        && critique.level > level
-    {
-        for name in ["severity", "summary", "suggestion", "tokens_used"] {
-            fields.insert(name, Json::Null);
-        }
-    }
-    event(job_id, "x-vendor.seb.critique", Timestamp::now(), body)
+    event(job_id, "x-vendor.seb.critique", Timestamp::now(), critique.to_json_within(level))
 }
 
 /// The last message of a job whose trace is sealed.
 pub(super) fn ending(job_id: &str, trace: &Overview) -> Option<Outgoing> {
     let (status, duration_ms) = trace.ending?;
-    let time = Timestamp(trace.created_at.0.saturating_add_unsigned(duration_ms.saturating_mul(1000)));
+    let time = trace.created_at.plus_millis(duration_ms);
     Some(match status {
         Status::Completed => Outgoing::result(job_id, &trace.id, time),
         Status::Abandoned => Refusal::new("CANCELLED", "the trace was abandoned")

@@ -118,7 +118,7 @@ impl Follower {
                 rung = self.own_events.rings.recv() => rung,
                 rung = self.children.rings.recv() => rung.inspect(|()| self.may_have_critiques = true),
             };
-            rung.ok_or_else(|| Error::Internal { problem: "the log is no longer written".to_owned() })?;
+            rung.ok_or_else(|| Error::internal("the log is no longer written"))?;
         }
     }
 
