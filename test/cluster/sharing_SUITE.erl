@@ -12,6 +12,7 @@
          a_full_stream_holds_the_relay_up_and_loses_nothing/1,
          a_stream_that_is_made_anew_is_reported_and_read/1,
          a_new_stream_that_outgrew_the_old_is_read_from_its_start/1,
+         a_stream_whose_settings_changed_is_the_same_stream/1,
          metrics_give_the_clusters_figures/1,
          a_key_that_is_trusted_later_brings_its_history/1,
          a_new_key_is_followed_through_a_backlog/1,
@@ -38,6 +39,7 @@ all() ->
      a_full_stream_holds_the_relay_up_and_loses_nothing,
      a_stream_that_is_made_anew_is_reported_and_read,
      a_new_stream_that_outgrew_the_old_is_read_from_its_start,
+     a_stream_whose_settings_changed_is_the_same_stream,
      metrics_give_the_clusters_figures,
      a_key_that_is_trusted_later_brings_its_history,
      a_new_key_is_followed_through_a_backlog,
@@ -256,6 +258,23 @@ a_new_stream_that_outgrew_the_old_is_read_from_its_start(Config) ->
     Back = start(B, Nats),
     settle([A, Back], Servers),
     ?assertEqual(lists:sort([First | Later]), sealed(Back)).
+
+
+%% After these restarts the server gives the time of the update as that of its making.
+a_stream_whose_settings_changed_is_the_same_stream(Config) ->
+    {Servers, Nats, [A0, B0, _]} = cluster(Config),
+    [A, B] = Nodes = [start(A0, Nats), start(B0, Nats)],
+    Ids = [ begin
+                Id = record(A, "agent", <<"hm">>),
+                settle(Nodes, Servers),
+                configure_stream(Servers, "UPDATE", #{max_msgs => Most}),
+                nats_servers:kill_all(Servers),
+                nats_servers:restart_all(Servers),
+                Id
+            end || Most <- [1000, 2000] ],
+    Last = record(A, "agent", <<"hm">>),
+    settle(Nodes, Servers),
+    ?assertEqual({lists:sort([Last | Ids]), 0}, {sealed(B), stat(B, gaps)}).
 
 
 metrics_give_the_clusters_figures(Config) ->

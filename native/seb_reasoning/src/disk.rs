@@ -34,7 +34,7 @@ pub trait DiskHook: Debug + Send + Sync {
 pub(crate) struct Disk(pub Option<Arc<dyn DiskHook>>);
 
 impl Disk {
-    pub fn announce(&self, path: &Path, change: Change) -> io::Result<()> {
+    fn announce(&self, path: &Path, change: Change) -> io::Result<()> {
         self.0.as_ref().map_or(Ok(()), |hook| hook.before(path, change))
     }
 
@@ -141,8 +141,13 @@ impl DiskFile {
         self.file.metadata().is_ok_and(|metadata| metadata.nlink() == 0)
     }
 
-    pub fn into_file(self) -> File {
-        self.file
+    /// For a library, whose changes its caller then [announces](Self::announce).
+    pub fn duplicate(&self) -> Result<File> {
+        self.file.try_clone().map_err(Error::io("open", &self.path))
+    }
+
+    pub fn announce(&self, change: Change) -> io::Result<()> {
+        self.disk.announce(&self.path, change)
     }
 
     /// Up to `len` bytes: fewer only where the file ends.

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use redb::backends::InMemoryBackend;
 use redb::{
     ConcurrencyMode, Database, ReadOnlyDatabase, ReadOnlyTable, ReadableDatabase, ReadableTable, Table,
@@ -11,7 +12,7 @@ use redb::{
 use serde::{Deserialize, Serialize};
 
 use super::backend::Backend;
-use super::stamp::Stamp;
+use super::sums::{self, Sums};
 use super::{Key, Overlay, schema};
 use crate::disk::{Disk, draft_of};
 use crate::hash::Digest;
@@ -21,7 +22,8 @@ type Bytes = &'static [u8];
 type Outcome = Result<(), Box<dyn std::error::Error>>;
 const TABLE: TableDefinition<Bytes, Bytes> = TableDefinition::new("index");
 const HEAD_KEY: &[u8] = b"H";
-const CACHE_BYTES: usize = 16 << 20;
+/// Enough for the branches of a large tree. The kernel's cache serves the leaves nearly as fast.
+const CACHE_BYTES: usize = 4 << 20;
 
 /// How much of which log the file covers.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,8 +35,7 @@ pub struct Head {
 
 #[derive(Clone)]
 enum Handle {
-    /// In memory, it has no stamp.
-    Writer(Arc<Database>, Option<Arc<Stamp>>),
+    Writer(Arc<Database>),
     /// Beside the writer of another process.
     Reader(Arc<ReadOnlyDatabase>),
 }
@@ -49,21 +50,18 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// Opens the file after checking every page, unless its stamp lets that [wait](Self::check_if_owed).
-    /// Any error means that it has to be rebuilt.
+    /// Opens the file after checking every page. Any error means that it has to be rebuilt.
     pub fn open(disk: &Disk, path: &Path) -> Result<Self> {
-        let stamp = Arc::new(Stamp::new(disk, path));
-        let checks = !stamp.redeem()?;
-        let backend = Backend::new(disk, disk.open(path, true)?, &stamp);
-        let database = builder().set_check_integrity_on_open(checks).create_with_backend(backend);
+        let file = disk.open(path, true)?;
+        let sums = Arc::new(Mutex::new(Sums::of(disk, &file)?));
+        let (needs_check, backend) = (!sums.lock().is_sound(), Backend::new(file, Arc::clone(&sums))?);
+        let database = builder().set_check_integrity_on_open(needs_check).create_with_backend(backend);
         let database = Arc::new(database.map_err(failed("open", path))?);
-        if checks {
-            stamp.earn();
-        }
-        Self::latest(Handle::Writer(database, Some(stamp)), path)
+        sums.lock().vouch();
+        Self::latest(Handle::Writer(database), path)
     }
 
-    /// Opens it after checking every page, without changing it or keeping a writer out.
+    /// Likewise, without changing it or keeping a writer out.
     pub fn open_read_only(path: &Path) -> Result<Self> {
         let database = builder().set_check_integrity_on_open(true).open_read_only(path);
         Self::latest(Handle::Reader(Arc::new(database.map_err(failed("open", path))?)), path)
@@ -71,33 +69,19 @@ impl Snapshot {
 
     /// An empty index, in place of any that is there.
     pub fn create(disk: &Disk, path: &Path) -> Result<Self> {
-        let stamp = Arc::new(Stamp::new(disk, path));
-        stamp.forfeit();
-        Self::create_at(disk, path, &stamp).inspect(|_| stamp.earn())
+        Self::create_for(disk, path, path)
     }
 
     /// An empty index for a reader who cannot use the file at `path`.
     pub fn in_memory(path: &Path) -> Result<Self> {
-        let database =
-            Database::builder().set_cache_size(CACHE_BYTES).create_with_backend(InMemoryBackend::new());
-        Self::empty(database, None, path)
+        Self::empty(
+            Database::builder().set_cache_size(CACHE_BYTES).create_with_backend(InMemoryBackend::new()),
+            path,
+        )
     }
 
     pub fn is_writable(&self) -> bool {
-        matches!(self.handle, Handle::Writer(..))
-    }
-
-    /// Makes the check that [`open`](Self::open) left out, if it did.
-    pub fn check_if_owed(&self) -> Result<()> {
-        if let Some(stamp) = self.stamp().filter(|stamp| !stamp.is_earned()) {
-            // With no cache, since each page is read once.
-            let checked =
-                builder().set_cache_size(0).set_check_integrity_on_open(true).open_read_only(&self.path);
-            checked
-                .map_err(|cause| failed("use", &self.path)(format!("{cause}; the next start rebuilds it")))?;
-            stamp.earn();
-        }
-        Ok(())
+        matches!(self.handle, Handle::Writer(_))
     }
 
     /// Writes overlays durably, and returns the file as it then is.
@@ -123,8 +107,7 @@ impl Snapshot {
         keep: impl Fn(&[u8], &[u8]) -> Result<Option<Vec<u8>>>,
     ) -> Result<Self> {
         let draft = draft_of(&self.path);
-        let stamp = self.stamp().ok_or_else(not_ours)?;
-        let copy = Self::create_at(disk, &draft, stamp)?.write(self.head, |table| {
+        let copy = Self::create_for(disk, &draft, &self.path)?.write(self.head, |table| {
             for entry in self.table.iter()? {
                 let (key, value) = entry?;
                 if let Some(value) = keep(key.value(), value.value())? {
@@ -134,7 +117,6 @@ impl Snapshot {
             Ok(())
         })?;
         disk.rename(&draft, &self.path)?;
-        stamp.note_rest();
         Ok(Self { path: self.path.clone(), ..copy })
     }
 
@@ -155,39 +137,31 @@ impl Snapshot {
         Ok(found)
     }
 
-    fn stamp(&self) -> Option<&Arc<Stamp>> {
-        match &self.handle {
-            Handle::Writer(_, stamp) => stamp.as_ref(),
-            Handle::Reader(_) => None,
-        }
-    }
-
-    fn create_at(disk: &Disk, path: &Path, stamp: &Arc<Stamp>) -> Result<Self> {
+    /// Makes the file at `path`, which will end up at `index`.
+    fn create_for(disk: &Disk, path: &Path, index: &Path) -> Result<Self> {
         disk.remove(path)?;
-        let backend = Backend::new(disk, disk.create(path)?, stamp);
-        Self::empty(builder().create_with_backend(backend), Some(Arc::clone(stamp)), path)
+        let backend = Backend::new(disk.create(path)?, Arc::new(Mutex::new(Sums::empty(disk, index))))?;
+        Self::empty(builder().create_with_backend(backend), path)
     }
 
-    fn empty(
-        database: Result<Database, redb::DatabaseError>,
-        stamp: Option<Arc<Stamp>>,
-        path: &Path,
-    ) -> Result<Self> {
+    fn empty(database: Result<Database, redb::DatabaseError>, path: &Path) -> Result<Self> {
         let database = Arc::new(database.map_err(failed("create", path))?);
         write(&database, Head::default(), false, |_| Ok(())).map_err(failed("write", path))?;
-        Self::latest(Handle::Writer(database, stamp), path)
+        Self::latest(Handle::Writer(database), path)
     }
 
     fn write(&self, head: Head, change: impl FnOnce(&mut Table<Bytes, Bytes>) -> Outcome) -> Result<Self> {
-        let Handle::Writer(database, stamp) = &self.handle else { return Err(not_ours()) };
-        let quick_repair = stamp.as_deref().is_some_and(Stamp::applies);
-        write(database, head, quick_repair, change).map_err(failed("write", &self.path))?;
+        let Handle::Writer(database) = &self.handle else {
+            return Err(Error::internal("writing another's index"));
+        };
+        let is_large = self.path.metadata().is_ok_and(|file| file.len() >= sums::LARGE_BYTES);
+        write(database, head, is_large, change).map_err(failed("write", &self.path))?;
         Self::latest(self.handle.clone(), &self.path)
     }
 
     fn latest(handle: Handle, path: &Path) -> Result<Self> {
         let read = match &handle {
-            Handle::Writer(database, _) => database.begin_read(),
+            Handle::Writer(database) => database.begin_read(),
             Handle::Reader(database) => database.begin_read(),
         };
         let table = read.map_err(failed("read", path))?.open_table(TABLE).map_err(failed("read", path))?;
@@ -206,7 +180,7 @@ fn builder() -> redb::Builder {
     builder
 }
 
-/// Without `quick_repair`, redb itself reads the whole file after a crash.
+/// Without `quick_repair`, redb walks the whole file after a crash, whatever the sums say.
 fn write(
     database: &Database,
     head: Head,
@@ -220,10 +194,6 @@ fn write(
     table.insert(HEAD_KEY, &postcard::to_stdvec(&(schema::VERSION, head))?[..])?;
     drop(table);
     Ok(transaction.commit()?)
-}
-
-fn not_ours() -> Error {
-    Error::internal("writing another's index")
 }
 
 fn failed<E: ToString>(action: &'static str, path: &Path) -> impl FnOnce(E) -> Error {

@@ -6,7 +6,7 @@
 mod backend;
 mod file;
 pub mod schema;
-mod stamp;
+mod sums;
 
 use std::collections::BTreeMap;
 use std::ops::Bound;

@@ -28,7 +28,8 @@ pub(super) fn flush(shared: &Shared) -> Result<()> {
     let _writing = shared.index_writer.lock();
     let mut ledger = shared.ledger.lock();
     let next_offset = ledger.next_offset;
-    if next_offset == ledger.overlay.base || ledger.stored.as_ref().is_none_or(|stored| !stored.is_writable())
+    if next_offset == ledger.overlay.base
+        || ledger.stored.as_ref().is_some_and(|stored| !stored.is_writable())
     {
         return Ok(());
     }

@@ -1,5 +1,4 @@
-//! The thread for slow work on files, one job at a time: checking the index, erasure, changes of key,
-//! retention and packing.
+//! The thread for slow work on files, one job at a time: erasure, changes of key, retention and packing.
 
 use std::time::{Duration, Instant};
 
@@ -10,7 +9,7 @@ use super::packing::Packer;
 use super::retention::Expirer;
 use super::threads::without_panic;
 use super::waiters::Wake;
-use super::{Ack, Shared, restore};
+use super::{Ack, Shared};
 use crate::{Error, Result};
 
 const TICK: Duration = Duration::from_millis(250);
@@ -47,8 +46,6 @@ impl Keeper {
 }
 
 pub(super) fn run(shared: &Shared, jobs: &Receiver<Job>) -> Result<()> {
-    // A failure has failed the store, and each job is then refused with it.
-    let _ = restore::check_index(shared);
     let (mut expirer, mut packer, mut due) = (Expirer::default(), Packer::default(), Instant::now() + TICK);
     loop {
         match jobs.recv_deadline(due) {

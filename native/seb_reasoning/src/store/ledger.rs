@@ -34,7 +34,7 @@ pub(super) struct Ledger {
     pub open: OpenSet,
     pub overlay: Overlay,
     pub frozen: Option<Arc<Overlay>>,
-    /// None once the store is closed, or the file is found damaged.
+    /// None once the store is closed.
     pub stored: Option<Arc<Snapshot>>,
     /// None for a reader.
     pub signer: Option<Signer>,

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use super::directory::Directory;
 use super::open_trace::OpenTrace;
-use super::threads::without_panic;
+
 use super::tree::Tree;
 use super::view::View;
 use super::{Shared, indexer};
@@ -84,16 +84,4 @@ fn reopen(view: View, node: Node) -> Result<()> {
     }
     view.shared.ledger.lock().admit(trace, start);
     Ok(())
-}
-
-/// Checks an index that the start took on its stamp. A damaged one gives no further answer.
-pub(super) fn check_index(shared: &Shared) -> Result<()> {
-    let stored = shared.ledger.lock().stored.clone();
-    without_panic(|| stored.map_or(Ok(()), |stored| stored.check_if_owed())).inspect_err(|error| {
-        let writing = shared.index_writer.lock();
-        let mut ledger = shared.ledger.lock();
-        (ledger.stored, ledger.refusal) = (None, Some(error.clone()));
-        drop((ledger, writing));
-        shared.fail(error.clone());
-    })
 }

@@ -235,10 +235,7 @@ impl View<'_> {
 
     fn file(&self, stored: Option<Arc<Snapshot>>) -> Result<Arc<Snapshot>> {
         self.allow_disk()?;
-        stored.map_or_else(
-            || Err(self.ledger(|ledger| ledger.refusal.clone())?.unwrap_or(Error::NotStarted)),
-            Ok,
-        )
+        stored.ok_or(Error::NotStarted)
     }
 }
 

@@ -17,7 +17,6 @@ mod id_prefixes;
 mod imports;
 mod json_parsing;
 mod key_rotation;
-mod large_index;
 mod log_check;
 mod logs;
 mod merkle_tree;

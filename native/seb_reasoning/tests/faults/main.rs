@@ -4,6 +4,7 @@
 
 mod fsyncs;
 mod index;
+mod large_index;
 mod machine;
 mod model;
 mod support;

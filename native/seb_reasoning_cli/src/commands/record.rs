@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use seb_reasoning::{Error, Json, Limits, Recordings, StartOptions, Store};
+use seb_reasoning::{Json, Limits, Recordings, StartOptions, Store};
 
 use crate::data_dir::DataDir;
 use crate::failure::{Exit, Failure, Result};

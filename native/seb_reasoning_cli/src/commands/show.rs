@@ -1,5 +1,5 @@
 use clap::Args;
-use seb_reasoning::{Json, Standing, Trace, one_line, step_summary};
+use seb_reasoning::{Standing, Trace, one_line, step_summary};
 
 use crate::arguments::Disclosure;
 use crate::data_dir::DataDir;

@@ -7,7 +7,7 @@ use async_nats::jetstream::stream::{Info, Stream};
 use seb_reasoning::Error;
 use seb_reasoning::cluster::{Gap, Inbox};
 
-use super::broker::Trouble;
+use super::broker::{Trouble, is_made_since};
 use super::link::{Level, Link, Progress, blocking};
 use super::reader::{Delivery, Reader};
 
@@ -48,7 +48,9 @@ fn resume(link: &Link, stream: &Info) -> Progress {
     let created = Some(stream.created.to_string());
     link.progress.send_modify(|progress| {
         let is_shorter = progress.position.sequence > stream.state.last_sequence;
-        if progress.stream_created != created && (is_shorter || progress.stream_created.is_some()) {
+        if (is_shorter && progress.stream_created != created)
+            || is_made_since(stream, progress.stream_created.as_deref())
+        {
             link.note_gap("the stream was made anew, so what it held and this node had not read is lost");
             (progress.position.sequence, progress.read) = (0, 0);
         }

@@ -8,10 +8,10 @@ use seb_reasoning::cluster::{Inbox, Position, Received};
 use seb_reasoning::subscription::{Message, Sink, SubscriptionId};
 use tokio::sync::oneshot;
 
-use super::broker::Trouble;
+use super::broker::{Trouble, is_made_since};
 use super::config::Follow;
 use super::importer::{is_ours, report_gap};
-use super::link::{Link, blocking};
+use super::link::{Link, Progress, blocking};
 use super::reader::Reader;
 
 /// A sink whose end ends the task that reads for it.
@@ -41,8 +41,9 @@ pub(super) fn prepare(
         follow.agents = Some(Vec::from_iter(is_followed.then(|| agent_id.to_string())));
     }
     let given = stream_position.map(|sequence| Position { sequence, ..Position::default() });
-    let mut position = given.unwrap_or_else(|| link.progress.borrow().position.clone());
-    let ((alive, ended), mut stream_created) = (oneshot::channel(), None);
+    let Progress { position, mut stream_created, .. } = link.progress.borrow().clone();
+    let mut position = given.unwrap_or(position);
+    let (alive, ended) = oneshot::channel();
     let task = async move {
         let read_on = async {
             while let Err(trouble) = read(&link, id, &follow, &mut position, &mut stream_created).await {
@@ -63,9 +64,9 @@ async fn read(
     stream_created: &mut Option<String>,
 ) -> Result<(), Trouble> {
     let stream = link.broker.stream(&link.config).await?;
-    let created = stream.cached_info().created.to_string();
-    let is_another = stream_created.replace(created.clone()).is_some_and(|former| former != created);
-    if is_another || position.sequence > stream.cached_info().state.last_sequence {
+    let info = stream.cached_info();
+    let known = stream_created.replace(info.created.to_string());
+    if position.sequence > info.state.last_sequence || is_made_since(info, known.as_deref()) {
         // The stream was made anew; the offsets still keep an event from coming twice.
         position.sequence = 0;
     }

@@ -1,0 +1,123 @@
+//! A large index is checked against the sums of its pages, and by redb only if those do not match.
+
+use std::fs;
+use std::os::unix::fs::FileExt as _;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use seb_reasoning::disk::{Change, DiskHook};
+use seb_reasoning::{Config, Limits, Notice, Page, Query, StartOptions, Step, Store};
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::support::{files_in, require_all, step};
+
+const SYMBOL: &str = "symbol 7";
+const INDEX: &str = "index.redb";
+
+fn record_symbols(store: &Store, count: usize) -> String {
+    let symbols = Vec::from_iter((0..count).map(|number| format!("symbol {number}")));
+    let step = json!({"type": "Thought", "content": "many", "symbols": symbols}).to_string();
+    let step = Step::parse(step.as_bytes(), &Limits::default()).unwrap();
+    store.record_trace(&StartOptions::default(), "test", &[step]).unwrap().to_string()
+}
+
+/// A closed log whose index is large, and the id of its one trace.
+fn sample() -> (TempDir, String) {
+    let directory = TempDir::new().unwrap();
+    let store = Store::open(Config::new(directory.path())).unwrap();
+    let id = record_symbols(&store, 100_000);
+    store.close().unwrap();
+    assert!(directory.path().join("index.redb.sums").exists(), "the index is too small");
+    (directory, id)
+}
+
+/// Changes the symbol's key in place, so that an index which is believed does not find it.
+fn garble(directory: &Path) {
+    let (bytes, hash) = (fs::read(directory.join(INDEX)).unwrap(), blake3::hash(SYMBOL.as_bytes()));
+    let file = fs::File::options().write(true).open(directory.join(INDEX)).unwrap();
+    for at in memchr::memmem::find_iter(&bytes, &hash.as_bytes()[..16]) {
+        file.write_all_at(&[!bytes[at + 15]], at as u64 + 15).unwrap();
+    }
+}
+
+/// What a start finds under the symbol, and whether it rebuilt the index.
+fn start(directory: &Path) -> (Vec<String>, bool) {
+    let store = Store::open(Config::new(directory)).unwrap();
+    let found = store.find(&Query::Symbol(SYMBOL.into()), &Page::default()).unwrap();
+    store.close().unwrap();
+    (found, matches!(store.notices(), [Notice::IndexRebuilt { .. }]))
+}
+
+#[test]
+fn damage_is_found_by_the_start_whenever_it_was_done() {
+    let (directory, id) = sample();
+    let (path, ids) = (directory.path(), vec![id]);
+    assert_eq!(start(path), (ids.clone(), false));
+    garble(path);
+    assert_eq!(start(path), (ids.clone(), true));
+
+    // An erasure replaces the file, and the damage comes while the store runs.
+    let store = Store::open(Config::new(path)).unwrap();
+    let gone = store.record_trace(&StartOptions::default(), "test", &[step("gone")]).unwrap();
+    store.erase(&gone.to_string(), &"asked for".into()).unwrap();
+    garble(path);
+    store.close().unwrap();
+    assert_eq!(start(path), (ids, true));
+}
+
+#[test]
+fn lost_or_damaged_sums_cost_no_rebuild() {
+    let (directory, id) = sample();
+    let sums = directory.path().join("index.redb.sums");
+    let bytes = fs::read(&sums).unwrap();
+    for damaged in [&[][..], &bytes[..bytes.len() / 2], &vec![0xFF; bytes.len()], &bytes] {
+        fs::write(&sums, damaged).unwrap();
+        assert_eq!(start(directory.path()), (vec![id.clone()], false));
+    }
+}
+
+/// Copies the directory, as a kill would leave it, before some of the changes to the index.
+#[derive(Debug)]
+struct Kills {
+    directory: PathBuf,
+    seen: Mutex<(usize, Vec<TempDir>)>,
+}
+
+impl DiskHook for Kills {
+    fn before(&self, path: &Path, change: Change) -> std::io::Result<()> {
+        let (count, copies) = &mut *self.seen.lock();
+        *count += usize::from(path.ends_with(INDEX));
+        let is_page = matches!(change, Change::Write { position: 1.., .. });
+        if path.ends_with(INDEX) && (!is_page || *count % 100 == 0) {
+            // On disk, since shared memory can be as small as 64 MB.
+            let copy = TempDir::new()?;
+            fs::create_dir(copy.path().join("log"))?;
+            for file in files_in(&self.directory) {
+                fs::copy(&file, copy.path().join(file.strip_prefix(&self.directory).unwrap()))?;
+            }
+            copies.push(copy);
+        }
+        Ok(())
+    }
+}
+
+#[test]
+fn a_kill_in_the_middle_of_writing_it_costs_no_rebuild() {
+    let (directory, first) = sample();
+    let kills = Arc::new(Kills { directory: directory.path().to_owned(), seen: Mutex::default() });
+    let mut config = Config::new(directory.path());
+    config.disk_hook = Some(Arc::clone(&kills) as _);
+    let store = Store::open(config).unwrap();
+    kills.seen.lock().1.clear();
+    let second = record_symbols(&store, 400);
+    store.close().unwrap();
+
+    let (expected, copies) = ((vec![first, second], false), std::mem::take(&mut kills.seen.lock().1));
+    assert!(copies.len() > 6, "only {} kills", copies.len());
+    require_all(&copies, |copy| match start(copy.path()) {
+        found if found == expected => Ok(()),
+        found => Err(format!("{found:?}")),
+    });
+}
