@@ -19,6 +19,7 @@ all() ->
      a_bad_critic_costs_one_step,
      a_hung_critic_holds_nothing_up,
      bad_options_are_refused,
+     an_option_with_no_value_has_its_default,
      no_report_prints_the_options,
      it_stops_with_the_application,
      killed_before_recording,
@@ -144,6 +145,12 @@ bad_options_are_refused(_) ->
     Mirror = start(#{id => <<"never an atom">>}),
     ?assertEqual({error, {already_started, Mirror}}, seb_reasoning_mirror:start_link(options(#{id => "never an atom"}))),
     ?assertError(badarg, binary_to_existing_atom(<<"never an atom">>)).
+
+
+an_option_with_no_value_has_its_default(_) ->
+    Mirrors = [ start(#{id => [$m | atom_to_list(None)], step_types => None, max_critiques => None}) || None <- [undefined, nil, null] ],
+    think(2),
+    [ await(Mirror, critiques, 2) || Mirror <- Mirrors ].
 
 
 no_report_prints_the_options(_) ->
