@@ -13,6 +13,7 @@
          a_stream_that_is_made_anew_is_reported_and_read/1,
          a_new_stream_that_outgrew_the_old_is_read_from_its_start/1,
          a_stream_whose_settings_changed_is_the_same_stream/1,
+         a_stream_under_another_leader_is_the_same_stream/1,
          metrics_give_the_clusters_figures/1,
          a_key_that_is_trusted_later_brings_its_history/1,
          a_new_key_is_followed_through_a_backlog/1,
@@ -40,6 +41,7 @@ all() ->
      a_stream_that_is_made_anew_is_reported_and_read,
      a_new_stream_that_outgrew_the_old_is_read_from_its_start,
      a_stream_whose_settings_changed_is_the_same_stream,
+     a_stream_under_another_leader_is_the_same_stream,
      metrics_give_the_clusters_figures,
      a_key_that_is_trusted_later_brings_its_history,
      a_new_key_is_followed_through_a_backlog,
@@ -275,6 +277,22 @@ a_stream_whose_settings_changed_is_the_same_stream(Config) ->
     Last = record(A, "agent", <<"hm">>),
     settle(Nodes, Servers),
     ?assertEqual({lists:sort([Last | Ids]), 0}, {sealed(B), stat(B, gaps)}).
+
+
+%% Each replica has its own time for the stream's making.
+a_stream_under_another_leader_is_the_same_stream(Config) ->
+    [A0, B0, _] = proplists:get_value(nodes, Config),
+    Servers = nats_servers:start(3, proplists:get_value(directory, Config)),
+    Nats = #{url => nats_servers:url(Servers), replicas => 3},
+    [A, B] = Nodes = [start(A0, Nats), start(B0, Nats)],
+    First = record(A, "agent", <<"hm">>),
+    settle(Nodes, Servers),
+    cluster_nodes:stop(B),
+    nats_servers:kill(Servers, nats_servers:leader(Servers, ?STREAM)),
+    Second = record(A, "agent", <<"hm">>),
+    Back = start(B, Nats),
+    settle([A, Back], Servers),
+    ?assertEqual({lists:sort([First, Second]), 0}, {sealed(Back), stat(Back, gaps)}).
 
 
 metrics_give_the_clusters_figures(Config) ->

@@ -116,10 +116,3 @@ impl Broker {
         })
     }
 }
-
-/// Whether this is another stream than the one that was `created` then. A server can also move that
-/// time when the settings change, but then the stream has messages from before it.
-pub(super) fn is_made_since(stream: &async_nats::jetstream::stream::Info, created: Option<&str>) -> bool {
-    created.is_some_and(|created| created != stream.created.to_string())
-        && stream.state.first_timestamp >= stream.created
-}

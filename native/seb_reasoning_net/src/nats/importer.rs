@@ -7,7 +7,7 @@ use async_nats::jetstream::stream::{Info, Stream};
 use seb_reasoning::Error;
 use seb_reasoning::cluster::{Gap, Inbox};
 
-use super::broker::{Trouble, is_made_since};
+use super::broker::Trouble;
 use super::link::{Level, Link, Progress, blocking};
 use super::reader::{Delivery, Reader};
 
@@ -36,7 +36,8 @@ async fn import(link: &Arc<Link>) -> Result<std::convert::Infallible, Trouble> {
         }
         if let Some(read) = read {
             link.progress.send_modify(|progress| {
-                (progress.position, progress.read) = (inbox.position(), read.max(progress.read))
+                (progress.position, progress.read) = (inbox.position(), read.max(progress.read));
+                progress.landmark = reader.landmark;
             });
         }
     }
@@ -49,10 +50,10 @@ fn resume(link: &Link, stream: &Info) -> Progress {
     link.progress.send_modify(|progress| {
         let is_shorter = progress.position.sequence > stream.state.last_sequence;
         if (is_shorter && progress.stream_created != created)
-            || is_made_since(stream, progress.stream_created.as_deref())
+            || progress.landmark.is_some_and(|landmark| landmark.predates(stream))
         {
             link.note_gap("the stream was made anew, so what it held and this node had not read is lost");
-            (progress.position.sequence, progress.read) = (0, 0);
+            (progress.position.sequence, progress.read, progress.landmark) = (0, 0, None);
         }
         let (read, first) = (progress.position.sequence, stream.state.first_sequence);
         link.note_dropped(read + 1..first);

@@ -15,6 +15,7 @@ use tokio::sync::watch;
 
 use super::broker::{Broker, Trouble};
 use super::config::{Follow, NatsConfig};
+use super::landmark::Landmark;
 
 const RELAY_BOOKMARK: &str = "relay";
 const IMPORT_BOOKMARK: &str = "follow";
@@ -53,6 +54,7 @@ pub(super) struct Progress {
     pub read: u64,
     /// When the stream was made: one that is made anew numbers its messages anew.
     pub stream_created: Option<String>,
+    pub landmark: Option<Landmark>,
 }
 
 /// What was skipped may be wanted once these change, so the stream is then read again.

@@ -6,6 +6,7 @@
 mod broker;
 mod config;
 mod importer;
+mod landmark;
 mod link;
 mod reader;
 mod relay;

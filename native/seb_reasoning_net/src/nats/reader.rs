@@ -14,6 +14,7 @@ use seb_reasoning::cluster::Route;
 
 use super::broker::{TIMEOUT, Trouble};
 use super::config::Follow;
+use super::landmark::Landmark;
 use super::link::Link;
 
 const BATCH_MESSAGES: usize = 1024;
@@ -27,6 +28,8 @@ pub(super) struct Reader {
     pub stream: Stream,
     /// How many messages are known to follow those read.
     pub pending: u64,
+    /// The last message that it has read.
+    pub landmark: Option<Landmark>,
     link: Arc<Link>,
     /// The last message read, if every message is: only then does a jump in their numbers mean anything.
     unfiltered_read: Option<u64>,
@@ -56,6 +59,7 @@ impl Reader {
         Ok(Self {
             stream,
             pending: consumer.cached_info().num_pending,
+            landmark: None,
             link: Arc::clone(link),
             unfiltered_read: (*follow == Follow::default()).then_some(read),
             consumer,
@@ -98,7 +102,7 @@ impl Reader {
             if info.consumer_sequence != self.delivered {
                 return Err("a delivery was lost on the way".into());
             }
-            self.pending = info.pending;
+            (self.pending, self.landmark) = (info.pending, Some(Landmark::of(&info)));
             bytes += message.payload.len();
             deliveries.push((
                 info.stream_sequence,

@@ -8,9 +8,10 @@ use seb_reasoning::cluster::{Inbox, Position, Received};
 use seb_reasoning::subscription::{Message, Sink, SubscriptionId};
 use tokio::sync::oneshot;
 
-use super::broker::{Trouble, is_made_since};
+use super::broker::Trouble;
 use super::config::Follow;
 use super::importer::{is_ours, report_gap};
+use super::landmark::Landmark;
 use super::link::{Link, Progress, blocking};
 use super::reader::Reader;
 
@@ -41,12 +42,12 @@ pub(super) fn prepare(
         follow.agents = Some(Vec::from_iter(is_followed.then(|| agent_id.to_string())));
     }
     let given = stream_position.map(|sequence| Position { sequence, ..Position::default() });
-    let Progress { position, mut stream_created, .. } = link.progress.borrow().clone();
+    let Progress { position, mut landmark, .. } = link.progress.borrow().clone();
     let mut position = given.unwrap_or(position);
     let (alive, ended) = oneshot::channel();
     let task = async move {
         let read_on = async {
-            while let Err(trouble) = read(&link, id, &follow, &mut position, &mut stream_created).await {
+            while let Err(trouble) = read(&link, id, &follow, &mut position, &mut landmark).await {
                 link.wait_out("read the stream for a subscriber", trouble).await;
             }
         };
@@ -61,14 +62,15 @@ async fn read(
     id: SubscriptionId,
     follow: &Follow,
     position: &mut Position,
-    stream_created: &mut Option<String>,
+    landmark: &mut Option<Landmark>,
 ) -> Result<(), Trouble> {
     let stream = link.broker.stream(&link.config).await?;
     let info = stream.cached_info();
-    let known = stream_created.replace(info.created.to_string());
-    if position.sequence > info.state.last_sequence || is_made_since(info, known.as_deref()) {
+    if position.sequence > info.state.last_sequence
+        || landmark.is_some_and(|landmark| landmark.predates(info))
+    {
         // The stream was made anew; the offsets still keep an event from coming twice.
-        position.sequence = 0;
+        (position.sequence, *landmark) = (0, None);
     }
     let mut reader = Reader::open(link, stream, follow, position.sequence).await?;
     let mut inbox = Inbox::new(Arc::clone(&link.peers), position.clone(), false, follow.agents.as_deref());
@@ -105,6 +107,6 @@ async fn read(
         if delivered.await.is_err() {
             return Ok(());
         }
-        *position = inbox.position();
+        (*position, *landmark) = (inbox.position(), reader.landmark);
     }
 }
