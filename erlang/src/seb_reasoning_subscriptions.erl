@@ -111,11 +111,8 @@ start(Partition, Mode, Options, Once) ->
     end.
 
 
-option(Name, Options, Default) ->
-    case Options of
-        #{Name := Value} when Value =/= undefined, Value =/= nil, Value =/= null -> Value;
-        _ -> Default
-    end.
+option(Name, #{} = Options, Default) -> maps:get(Name, seb_reasoning_call:given(Options), Default);
+option(_Name, _Options, Default) -> Default.
 
 
 cancel_and_wait(Ref) ->

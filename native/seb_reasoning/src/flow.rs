@@ -5,7 +5,6 @@ use crate::file::FileError;
 use crate::json::{Document, Json};
 use crate::step::{Notation, Step, StepType};
 use crate::trace::RecordedStep;
-
 use crate::{Error, Limits, Result, Status, Trace};
 
 pub use crate::step::FlowEvent;
@@ -60,10 +59,8 @@ pub fn parse_file(text: &str, limits: &Limits) -> Result<Vec<Vec<Step>>, FileErr
 }
 
 fn event_step(mut event: Json, limits: &Limits) -> Result<Step> {
-    if let Json::Object(fields) = &mut event
-        && fields.get("type").is_none()
-    {
-        fields.insert("type", "ReasoningEvent");
+    if event.get("type").is_none() {
+        event.insert("type", "ReasoningEvent");
     }
     let step = Step::new(event, Notation::Json, limits)?;
     if step.step_type == StepType::ReasoningEvent {

@@ -64,14 +64,12 @@ impl Failure {
 
     pub fn to_json(&self) -> Json<'_> {
         let mut json = self.details.clone();
-        if let Json::Object(fields) = &mut json {
-            if let Some((file, line)) = &self.input {
-                fields.insert("input", file);
-                fields.insert("line", *line);
-            }
-            if let Some(hint) = &self.hint {
-                fields.insert("hint", hint);
-            }
+        if let Some((file, line)) = &self.input {
+            json.insert("input", file);
+            json.insert("line", *line);
+        }
+        if let Some(hint) = &self.hint {
+            json.insert("hint", hint);
         }
         json
     }

@@ -23,7 +23,6 @@ pub fn open<'a>(settings: Term<'a>, owner: Address) -> Result<Term<'a>> {
     // One is left if the process that opened it was killed. Its outcome has nobody to go to.
     let _ = close();
     let reader = Reader::new(Effort::Full, Limits::default());
-
     let mut given = options::Options::new(&reader, settings)?;
     let http = given.take("http", |_, map| http::config(&reader, map))?;
     let nats = given.take("nats", |_, map| cluster::config(&reader, map))?;

@@ -220,6 +220,5 @@ pub fn config(reader: &Reader, mut options: Options) -> Result<(Config, Vec<Stri
     ] {
         *size = options.take(name, count)?.unwrap_or(*size);
     }
-
     Ok((config, options.given.into_iter().map(|(name, _)| name).collect()))
 }

@@ -5,7 +5,6 @@ use std::borrow::Cow;
 
 use super::{Json, Object};
 use crate::error::{Path, Segment};
-
 use crate::{Error, Result};
 
 /// Every double is identified by this many significant digits.

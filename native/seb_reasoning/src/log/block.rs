@@ -42,6 +42,11 @@ pub fn read(file: &DiskFile, position: u32) -> Result<Vec<u8>> {
     file.read(position.into(), len.min(file.len()? as usize))
 }
 
+/// Whether a segment's header is followed by a block.
+pub fn is_packed(file: &DiskFile) -> Result<bool> {
+    Ok(file.read(HEADER_LEN as u64, 1)? == b"Z")
+}
+
 /// The bytes of the texts in all of a segment's blocks; none if it is not packed.
 pub fn text_bytes(file: &DiskFile) -> Result<Option<u64>> {
     let (mut position, mut sum) = (HEADER_LEN as u64, None);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Log;
 use super::block;
 use super::draft::{Draft, Losses, Strip};
-use super::frame::{HEADER_LEN, Head, Parts};
+use super::frame::{Head, Parts};
 use super::segment;
 use crate::Result;
 
@@ -46,7 +46,7 @@ impl Log {
     /// Whether the segment that begins at `base` would be packed by a rewrite.
     pub fn is_unpacked(&self, base: u64) -> Result<bool> {
         let file = self.disk.open(&segment::path_of(&self.dir, base), false)?;
-        Ok(file.len()? >= PACK_BYTES && block::read(&file, HEADER_LEN as u32)?.is_empty())
+        Ok(file.len()? >= PACK_BYTES && !block::is_packed(&file)?)
     }
 
     /// Replaces a full segment durably, unless it is packed and `strip` finds nothing to take out.
@@ -57,7 +57,7 @@ impl Log {
                 self.damage(old.next_offset(), "it cannot be found, so its segment cannot be rewritten")
             );
         }
-        let was_packed = old.file.read(HEADER_LEN as u64, 1)? == b"Z";
+        let was_packed = block::is_packed(&old.file)?;
         let packs = was_packed || old.file.len()? >= PACK_BYTES;
         let mut losses = Losses::default();
         if span.clone().any(|offset| strip(offset) != Strip::Nothing) {

@@ -56,8 +56,8 @@ impl<'t> Run<'t> {
             steps_by_id: OnceCell::new(),
         };
         for (index, step) in trace.steps.iter().enumerate().filter(|(_, step)| flow::may_be_flow(step)) {
-            match (&step.step_type, step.body.as_ref().map(crate::Body::value).transpose()?) {
-                (Some(step_type), Some(Json::Object(fields))) => run.read(index, step_type, fields),
+            match (&step.step_type, step.value()?) {
+                (Some(step_type), Json::Object(fields)) => run.read(index, step_type, fields),
                 _ => run.gaps.push(index),
             }
         }

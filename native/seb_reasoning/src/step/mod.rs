@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 pub use flow_event::FlowEvent;
 
 use crate::error::{Path, Quoted};
-
 use crate::hash::Digest;
 use crate::json::{Json, Object};
 use crate::trace::ParentKind;

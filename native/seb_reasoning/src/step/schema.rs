@@ -3,7 +3,6 @@
 use strum::VariantNames;
 
 use super::{FlowEvent, Notation, StepType, TraceLevel, invalid};
-
 use crate::json::{Json, Object, read_as_text};
 use crate::word::must_be_one_of;
 use crate::{Result, Timestamp};

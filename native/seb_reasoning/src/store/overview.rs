@@ -1,6 +1,6 @@
 //! A trace as a page about it shows it: its head, and some of its steps.
 
-use super::reading::{read_steps, read_trace};
+use super::reading::{read_step, read_trace};
 use super::search::standing_at;
 use super::view::View;
 use super::{Ack, Store};
@@ -61,12 +61,9 @@ impl Store {
             let mut trace = read_trace(view, node, row.clone(), 0..0)?;
             let (is_erased, mut bytes) = (view.is_erased(node)?, 0);
             for offset in view.step_offsets_in(node, &row, from..from.saturating_add(limit))? {
-                trace.steps.extend(read_steps(view, &[offset], is_erased)?);
-                bytes += trace
-                    .steps
-                    .last()
-                    .and_then(|step| step.body.as_ref())
-                    .map_or(0, |body| body.json().len());
+                let step = read_step(view, offset, is_erased)?;
+                bytes += step.body.as_ref().map_or(0, |body| body.json().len());
+                trace.steps.push(step);
                 if bytes >= PAGE_BYTES {
                     break;
                 }
@@ -122,7 +119,7 @@ impl StepPage {
     /// The trace with its query, and the steps.
     pub fn to_json(&self) -> Result<Json<'_>> {
         let mut trace = self.trace.to_json();
-        trace.insert("query", self.query.as_ref().map(Body::value).transpose()?);
+        trace.insert("query", Body::value_or_null(self.query.as_ref())?);
         let steps = self.steps.iter().map(|(index, step)| {
             Ok(Json::object([
                 ("index", (*index).into()),

@@ -9,7 +9,7 @@ use super::{Ack, Store};
 use crate::bundle::Bundle;
 use crate::index::schema::{self, Node, Row};
 use crate::log::Parts;
-use crate::record::Entry;
+use crate::record::{Entry, Record};
 use crate::trace::{RecordedStep, Trace};
 use crate::{Error, Result, index};
 
@@ -90,7 +90,12 @@ fn beginning_with(view: View, prefix: &str) -> Result<Vec<Node>> {
 pub(super) fn read_trace(view: View, node: Node, row: Row, wanted: Range<u32>) -> Result<Trace> {
     let is_erased = row.sealed.is_some() && view.is_erased(node)?;
     let first = view.record(node, parts_left(is_erased))?;
-    let steps = read_steps(view, &view.step_offsets_in(node, &row, wanted)?, is_erased)?;
+    let offsets = view.step_offsets_in(node, &row, wanted)?;
+    let mut steps = Vec::with_capacity(offsets.len());
+    view.each_record(&offsets, parts_left(is_erased), |record| {
+        steps.push(step_in(view, record, is_erased)?);
+        Ok(())
+    })?;
     if let Some(sealed) = row.sealed {
         let seal = view
             .record(sealed.offset, Parts::Front)?
@@ -113,17 +118,16 @@ pub(super) fn read_trace(view: View, node: Node, row: Row, wanted: Range<u32>) -
     })
 }
 
-pub(super) fn read_steps(view: View, offsets: &[u64], is_erased: bool) -> Result<Vec<RecordedStep>> {
-    let mut steps = Vec::with_capacity(offsets.len());
-    view.each_record(offsets, parts_left(is_erased), |mut record| {
-        if is_erased {
-            record.symbols.clear();
-        }
-        let offset = record.offset;
-        steps.push(record.into_step().ok_or_else(|| view.misplaced(offset))?);
-        Ok(())
-    })?;
-    Ok(steps)
+pub(super) fn read_step(view: View, offset: u64, is_erased: bool) -> Result<RecordedStep> {
+    step_in(view, view.record(offset, parts_left(is_erased))?, is_erased)
+}
+
+fn step_in(view: View, mut record: Record, is_erased: bool) -> Result<RecordedStep> {
+    if is_erased {
+        record.symbols.clear();
+    }
+    let offset = record.offset;
+    record.into_step().ok_or_else(|| view.misplaced(offset))
 }
 
 /// The files are rewritten only after an erasure is recorded.

@@ -4,7 +4,6 @@ use std::cell::Cell;
 
 use super::directory::Directory;
 use super::open_trace::OpenTrace;
-
 use super::tree::Tree;
 use super::view::View;
 use super::{Shared, indexer};
