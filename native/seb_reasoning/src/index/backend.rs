@@ -1,4 +1,5 @@
-//! The index's file, with each change announced as the log's are, and noted in its sums.
+//! The index's file, with each change announced as the log's are, and noted in its sums, which each
+//! read must match.
 
 use std::io;
 use std::ops::Bound;
@@ -8,7 +9,7 @@ use parking_lot::Mutex;
 use redb::backends::FileBackend;
 use redb::{BackendError, StorageBackend};
 
-use super::sums::Sums;
+use super::sums::{Pages, Sums};
 use crate::Result;
 use crate::disk::{Change, DiskFile};
 
@@ -18,11 +19,13 @@ pub struct Backend {
     /// The same file.
     file: DiskFile,
     sums: Arc<Mutex<Sums>>,
+    pages: Pages,
 }
 
 impl Backend {
     pub fn new(file: DiskFile, sums: Arc<Mutex<Sums>>) -> Result<Self> {
-        Ok(Self { inner: FileBackend::new(file.duplicate()?), file, sums })
+        let pages = sums.lock().pages();
+        Ok(Self { inner: FileBackend::new(file.duplicate()?), file, sums, pages })
     }
 }
 
@@ -35,6 +38,14 @@ macro_rules! forward {
 }
 
 impl StorageBackend for Backend {
+    /// After an error redb writes nothing more, so the damage stays for the next start to find.
+    fn read(&self, position: u64, out: &mut [u8]) -> Result<(), BackendError> {
+        self.inner.read(position, out)?;
+        self.pages.first_damaged(position, out).map_or(Ok(()), |page| {
+            Err(io::Error::other(format!("page {page} is damaged; a restart rebuilds the index")).into())
+        })
+    }
+
     fn write(&self, position: u64, bytes: &[u8]) -> Result<(), BackendError> {
         let mut sums = self.sums.lock();
         sums.before_write(position, bytes.len());
@@ -56,7 +67,6 @@ impl StorageBackend for Backend {
 
     forward! {
         len() -> u64;
-        read(position: u64, out: &mut [u8]) -> ();
         close() -> ();
         try_lock_range(start: Bound<u64>, end: Bound<u64>) -> bool;
         try_lock_shared_range(start: Bound<u64>, end: Bound<u64>) -> bool;

@@ -54,7 +54,8 @@ impl Snapshot {
     pub fn open(disk: &Disk, path: &Path) -> Result<Self> {
         let file = disk.open(path, true)?;
         let sums = Arc::new(Mutex::new(Sums::of(disk, &file)?));
-        let (needs_check, backend) = (!sums.lock().is_sound(), Backend::new(file, Arc::clone(&sums))?);
+        let needs_check = !sums.lock().is_sound();
+        let backend = Backend::new(file, Arc::clone(&sums))?;
         let database = builder().set_check_integrity_on_open(needs_check).create_with_backend(backend);
         let database = Arc::new(database.map_err(failed("open", path))?);
         sums.lock().vouch();

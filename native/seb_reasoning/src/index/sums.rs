@@ -1,4 +1,5 @@
-//! Checksums of the index's pages, with which a start checks a large file several times faster than
+//! Checksums of the index's pages. Every read is checked against them, since redb checks only when it
+//! opens a file. Those of a large file are saved, so that a start checks it several times faster than
 //! redb's own walks do. They are never synced: if they are missing or behind, redb checks instead.
 //!
 //! ```text
@@ -10,6 +11,9 @@
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::RwLock;
 
 use crate::disk::{Disk, DiskFile};
 use crate::{Error, Result};
@@ -21,9 +25,25 @@ const PAGES_A_READ: usize = 64;
 /// In place of a sum, for a page that holds nothing.
 const UNUSED: u32 = 0;
 
+/// The sum of each page, under a lock of its own so that no read waits for a write to the disk.
+#[derive(Debug, Clone, Default)]
+pub struct Pages(Arc<RwLock<Vec<u32>>>);
+
+impl Pages {
+    /// The first of the pages just read that is not as it was written. The header, which is less than
+    /// a page, is left to redb.
+    pub fn first_damaged(&self, position: u64, bytes: &[u8]) -> Option<usize> {
+        let sums = self.0.read();
+        let differs =
+            |page: usize, bytes| sums.get(page).is_some_and(|&kept| kept != UNUSED && kept != sum(bytes));
+        let mut pages = pages_of(position, bytes.len()).zip(bytes.chunks_exact(PAGE));
+        pages.find_map(|(page, bytes)| differs(page, bytes).then_some(page))
+    }
+}
+
 #[derive(Debug)]
 pub struct Sums {
-    pages: Vec<u32>,
+    pages: Pages,
     disk: Disk,
     path: PathBuf,
     /// They are saved only for a file that is known to be sound, since the next start believes them.
@@ -42,7 +62,7 @@ impl Sums {
     /// For a new file that is, or will become, the one at `index`.
     pub fn empty(disk: &Disk, index: &Path) -> Self {
         Self {
-            pages: Vec::new(),
+            pages: Pages::default(),
             disk: disk.clone(),
             path: index.with_added_extension("sums"),
             is_sound: true,
@@ -57,11 +77,16 @@ impl Sums {
         if let Some(expected) = expected
             && measure(index, count, |page| expected[page] != UNUSED)? == expected
         {
-            sums.pages = expected;
+            *sums.pages.0.write() = expected;
         } else {
-            (sums.pages, sums.is_sound) = (measure(index, count, |_| true)?, false);
+            *sums.pages.0.write() = measure(index, count, |_| true)?;
+            sums.is_sound = false;
         }
         Ok(sums)
+    }
+
+    pub fn pages(&self) -> Pages {
+        self.pages.clone()
     }
 
     pub fn is_sound(&self) -> bool {
@@ -90,11 +115,11 @@ impl Sums {
         let is_whole = bytes.len() == pages.len() * PAGE;
         let written =
             if is_whole { bytes } else { &index.read((pages.start * PAGE) as u64, pages.len() * PAGE)? };
-        self.pages.resize(self.pages.len().max(pages.end), UNUSED);
-        self.pages[pages.clone()]
-            .iter_mut()
-            .zip(written.chunks(PAGE))
-            .for_each(|(slot, page)| *slot = sum(page));
+        let mut sums = self.pages.0.write();
+        let count = sums.len().max(pages.end);
+        sums.resize(count, UNUSED);
+        sums[pages.clone()].iter_mut().zip(written.chunks(PAGE)).for_each(|(slot, page)| *slot = sum(page));
+        drop(sums);
         if pages.start == 0 {
             self.save();
         }
@@ -102,12 +127,12 @@ impl Sums {
     }
 
     pub fn after_resize(&mut self, len: u64) {
-        self.pages.resize((len as usize).div_ceil(PAGE), UNUSED);
+        self.pages.0.write().resize((len as usize).div_ceil(PAGE), UNUSED);
         self.save();
     }
 
     fn save(&mut self) {
-        let is_large = (self.pages.len() * PAGE) as u64 >= LARGE_BYTES;
+        let is_large = (self.pages.0.read().len() * PAGE) as u64 >= LARGE_BYTES;
         self.saved = (is_large && self.is_sound).then(|| self.write_table().ok()).flatten();
     }
 
@@ -117,8 +142,10 @@ impl Sums {
             // Not the same file again, which the index that this one replaces may still write to.
             None => self.disk.remove(&self.path).and_then(|()| self.disk.create(&self.path))?,
         };
-        let words = [self.pages.len() as u32].into_iter().chain(self.pages.iter().copied());
+        let sums = self.pages.0.read();
+        let words = [sums.len() as u32].into_iter().chain(sums.iter().copied());
         let mut table: Vec<u8> = words.flat_map(u32::to_le_bytes).collect();
+        drop(sums);
         let crc = crc32fast::hash(&table);
         table.extend(crc.to_le_bytes());
         file.truncate(table.len() as u64)?;

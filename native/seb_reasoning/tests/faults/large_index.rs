@@ -1,44 +1,53 @@
 //! A large index is checked against the sums of its pages, and by redb only if those do not match.
 
 use std::fs;
+use std::ops::Range;
 use std::os::unix::fs::FileExt as _;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use seb_reasoning::disk::{Change, DiskHook};
-use seb_reasoning::{Config, Limits, Notice, Page, Query, StartOptions, Step, Store};
+use seb_reasoning::{Config, Limits, Notice, Page, Query, Result, StartOptions, Step, Store};
 use serde_json::json;
 use tempfile::TempDir;
 
 use crate::support::{files_in, require_all, step};
 
 const SYMBOL: &str = "symbol 7";
+/// The keys of these symbols are spread over the file, so that some are not in redb's cache.
+const GARBLED: Range<usize> = 0..10;
 const INDEX: &str = "index.redb";
 
-fn record_symbols(store: &Store, count: usize) -> String {
-    let symbols = Vec::from_iter((0..count).map(|number| format!("symbol {number}")));
+fn symbol(number: usize) -> String {
+    format!("symbol {number}")
+}
+
+fn record_symbols(store: &Store, numbers: Range<usize>) -> String {
+    let symbols = Vec::from_iter(numbers.map(symbol));
     let step = json!({"type": "Thought", "content": "many", "symbols": symbols}).to_string();
     let step = Step::parse(step.as_bytes(), &Limits::default()).unwrap();
     store.record_trace(&StartOptions::default(), "test", &[step]).unwrap().to_string()
 }
 
 /// A closed log whose index is large, and the id of its one trace.
-fn sample() -> (TempDir, String) {
+fn sample(symbols: usize) -> (TempDir, String) {
     let directory = TempDir::new().unwrap();
     let store = Store::open(Config::new(directory.path())).unwrap();
-    let id = record_symbols(&store, 100_000);
+    let id = record_symbols(&store, 0..symbols);
     store.close().unwrap();
     assert!(directory.path().join("index.redb.sums").exists(), "the index is too small");
     (directory, id)
 }
 
-/// Changes the symbol's key in place, so that an index which is believed does not find it.
+/// Changes some symbols' keys in place, so that an index which is believed does not find them.
 fn garble(directory: &Path) {
-    let (bytes, hash) = (fs::read(directory.join(INDEX)).unwrap(), blake3::hash(SYMBOL.as_bytes()));
+    let bytes = fs::read(directory.join(INDEX)).unwrap();
     let file = fs::File::options().write(true).open(directory.join(INDEX)).unwrap();
-    for at in memchr::memmem::find_iter(&bytes, &hash.as_bytes()[..16]) {
-        file.write_all_at(&[!bytes[at + 15]], at as u64 + 15).unwrap();
+    for hash in GARBLED.map(|number| blake3::hash(symbol(number).as_bytes())) {
+        for at in memchr::memmem::find_iter(&bytes, &hash.as_bytes()[..16]) {
+            file.write_all_at(&[!bytes[at + 15]], at as u64 + 15).unwrap();
+        }
     }
 }
 
@@ -52,7 +61,7 @@ fn start(directory: &Path) -> (Vec<String>, bool) {
 
 #[test]
 fn damage_is_found_by_the_start_whenever_it_was_done() {
-    let (directory, id) = sample();
+    let (directory, id) = sample(100_000);
     let (path, ids) = (directory.path(), vec![id]);
     assert_eq!(start(path), (ids.clone(), false));
     garble(path);
@@ -68,8 +77,39 @@ fn damage_is_found_by_the_start_whenever_it_was_done() {
 }
 
 #[test]
+fn damage_done_while_the_store_runs_is_neither_believed_nor_copied() {
+    let uses: [fn(&Store) -> Result<()>; 3] = [
+        |store| {
+            GARBLED
+                .map(symbol)
+                .try_for_each(|symbol| store.find(&Query::Symbol(symbol), &Page::default()).map(drop))
+        },
+        |store| {
+            let gone = store.record_trace(&StartOptions::default(), "test", &[step("gone")]).unwrap();
+            store.erase(&gone.to_string(), &"asked for".into()).map(drop)
+        },
+        // So many other symbols land on nearly every page, which the stop then writes anew.
+        |store| {
+            record_symbols(store, GARBLED.end..10_000);
+            store.close()
+        },
+    ];
+    // Twice what the cache holds.
+    let (directory, id) = sample(250_000);
+    for use_index in uses {
+        let store = Store::open(Config::new(directory.path())).unwrap();
+        garble(directory.path());
+        let error = use_index(&store).unwrap_err();
+        assert_eq!(error.kind(), "storage_failed");
+        assert!(error.to_string().contains("is damaged; a restart rebuilds the index"), "{error}");
+        drop(store);
+        assert_eq!(start(directory.path()), (vec![id.clone()], true));
+    }
+}
+
+#[test]
 fn lost_or_damaged_sums_cost_no_rebuild() {
-    let (directory, id) = sample();
+    let (directory, id) = sample(100_000);
     let sums = directory.path().join("index.redb.sums");
     let bytes = fs::read(&sums).unwrap();
     for damaged in [&[][..], &bytes[..bytes.len() / 2], &vec![0xFF; bytes.len()], &bytes] {
@@ -105,13 +145,13 @@ impl DiskHook for Kills {
 
 #[test]
 fn a_kill_in_the_middle_of_writing_it_costs_no_rebuild() {
-    let (directory, first) = sample();
+    let (directory, first) = sample(100_000);
     let kills = Arc::new(Kills { directory: directory.path().to_owned(), seen: Mutex::default() });
     let mut config = Config::new(directory.path());
     config.disk_hook = Some(Arc::clone(&kills) as _);
     let store = Store::open(config).unwrap();
     kills.seen.lock().1.clear();
-    let second = record_symbols(&store, 400);
+    let second = record_symbols(&store, 0..400);
     store.close().unwrap();
 
     let (expected, copies) = ((vec![first, second], false), std::mem::take(&mut kills.seen.lock().1));
