@@ -15,7 +15,7 @@ ELIXIR = $(call sources,'*.ex' '*.exs')
 PYTHON = $(call sources,'*.py')
 SCRIPTS = $(call sources,'*.sh' '*/run')
 
-.PHONY: build demo dist test lint fmt test-shared test-mermaid test-viewer test-kernel test-cluster test-packaging fuzz bench bench-cluster shared-dir
+.PHONY: build demo dist test lint fmt test-newest-otp test-shared test-mermaid test-viewer test-kernel test-cluster test-packaging fuzz bench bench-cluster shared-dir
 .NOTPARALLEL:
 
 build: setup-demo
@@ -58,6 +58,18 @@ fmt: setup-test $(VENV)/installed
 	$(EFMT) --write $(ERLANG)
 	mix format $(ELIXIR)
 	$(VENV)/bin/ruff format --no-cache $(PYTHON)
+
+# Only OTP's own programs go on PATH: the environment's perl and openssl are not for cargo, which finds the NIF built.
+NEWEST_OTP_BUILD := _build/newest-otp
+ON_NEWEST_OTP := env PATH="$(CURDIR)/.tools/newest-otp/lib/erlang/bin:$$PATH" REBAR_BASE_DIR=$(NEWEST_OTP_BUILD)
+test-newest-otp: setup-newest-otp
+	$(ON_NEWEST_OTP) rebar3 version
+	$(ON_NEWEST_OTP) rebar3 eunit
+	$(ON_NEWEST_OTP) rebar3 ct
+	$(ON_NEWEST_OTP) rebar3 as example eunit --app seb_host
+	@# What does not run here must at least compile.
+	mkdir -p $(NEWEST_OTP_BUILD)/others
+	$(ON_NEWEST_OTP) erlc -Werror -I include -o $(NEWEST_OTP_BUILD)/others bench/*.erl test/*/*.erl
 
 test-shared: shared-dir setup-shared $(VENV)/installed
 	$(WITH_VENV) cargo test --locked -- --ignored

@@ -16,7 +16,7 @@ fi
 
 # Not an argument: under dash, relx's start script splits those at every x, 1 and f.
 ERL_FLAGS="-seb_reasoning data_dir '\"$scratch/data\"'" \
-    _build/default/rel/seb_host/bin/seb_host -noinput +Bd -s seb_host_demo main
+    "${REBAR_BASE_DIR:-_build}/default/rel/seb_host/bin/seb_host" -noinput +Bd -s seb_host_demo main
 
 cd ../..
 mkdir -p _build

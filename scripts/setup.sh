@@ -1,12 +1,13 @@
 #!/bin/sh
 # Installs what is missing for one job, through apt or Homebrew; elsewhere it says what to install.
-# usage: scripts/setup.sh demo | test | shared | mermaid | viewer | kernel | packaging | bench | nats
+# usage: scripts/setup.sh demo | test | shared | mermaid | viewer | kernel | packaging | bench | nats | newest-otp
 set -eu
 cd "$(dirname "$0")/.."
 PATH=$PWD/.tools/bin:$PATH
 
 EFMT_VERSION=0.21.1
 OLDEST_NATS=2.10.27
+NEWEST_OTP=.tools/newest-otp
 
 fail() {
     echo "setup: $*" >&2
@@ -60,31 +61,50 @@ has_sound_nats() {
     printf '%s\n' $OLDEST_NATS "${version##*v}" | sort -C -t . -k 1,1n -k 2,2n -k 3,3n
 }
 
-# Debian 12's server is too old, and Debian 13's runs there too. It is unpacked, not installed, from
-# the machine's own mirror, with package lists that the system never sees.
-unpack_debian_13_nats() {
+# Unpacks Debian 13's packages, which run on Debian 12 too, in the directory $work. They come from the machine's own
+# mirror, with package lists that the system never sees. It is false where there is no such mirror.
+# shellcheck disable=SC2086 # The list is meant to split into words.
+unpack_debian_13() {
+    present apt-get || return 1
     # shellcheck disable=SC2016 # apt expands this itself.
     mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI) $(RELEASE) $(COMPONENT)' |
         awk '$2 ~ /^(bookworm|trixie)$/ && $3 == "main" { print $1; exit }')
-    [ -n "$mirror" ] || return 0
-    work=$(mktemp -d)
+    [ -n "$mirror" ] || return 1
+    packages=$* work=$(mktemp -d)
     trap 'rm -rf "$work"' EXIT
-    mkdir -p "$work/lists/partial" .tools/bin
+    mkdir -p "$work/lists/partial"
     echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie main" >"$work/sources.list"
     set -- -qq -o "Dir::Etc::SourceList=$work/sources.list" -o Dir::Etc::SourceParts=- \
         -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work" -o "APT::Sandbox::User=$(id -un)"
-    (cd "$work" && apt-get "$@" update && apt-get "$@" download nats-server && dpkg-deb -x nats-server_*.deb .)
-    mv "$work/usr/sbin/nats-server" .tools/bin/
+    (cd "$work" && apt-get "$@" update && apt-get "$@" download $packages &&
+        for package in *.deb; do dpkg-deb -x "$package" . || exit; done) || fail "could not download $packages"
 }
 
+# Debian 12's server is too old.
 install_nats() {
-    if present apt-get; then
-        unpack_debian_13_nats
+    if unpack_debian_13 nats-server; then
+        mkdir -p .tools/bin
+        mv "$work/usr/sbin/nats-server" .tools/bin/
     elif present brew; then
         brew install nats-server
     fi
     hash -r
     has_sound_nats || fail "please put nats-server $OLDEST_NATS or later on PATH"
+}
+
+# Debian 12 builds rebar3, PropEr and jiffy with an OTP so old that the newest cannot load them. Debian 13's it can.
+install_newest_otp() {
+    if [ ! -x $NEWEST_OTP/bin/erl ]; then
+        present micromamba || fail "please install micromamba, which fetches conda-forge's erlang"
+        echo "setup: installing conda-forge's erlang in $NEWEST_OTP"
+        micromamba create --quiet --yes --prefix "$PWD/$NEWEST_OTP" --override-channels --channel conda-forge erlang
+    fi
+    root=$NEWEST_OTP/lib/erlang
+    [ ! -x $root/bin/rebar3 ] || return 0
+    unpack_debian_13 rebar3 erlang-proper erlang-jiffy ||
+        fail "please build PropEr and jiffy with $root/bin/erl and put them in $root/lib, and rebar3 in $root/bin"
+    cp -R "$work"/usr/lib/erlang/lib/* $root/lib/
+    mv "$work/usr/bin/rebar3" $root/bin/
 }
 
 present cargo || fail "please install Rust first: https://rustup.rs"
@@ -138,7 +158,12 @@ nats)
     need openssl openssl openssl
     has_sound_nats || install_nats
     ;;
-*) fail "usage: $0 demo | test | shared | mermaid | viewer | kernel | packaging | bench | nats" ;;
+newest-otp)
+    need rsync rsync rsync
+    need clingo gringo clingo
+    install_newest_otp
+    ;;
+*) fail "usage: $0 demo | test | shared | mermaid | viewer | kernel | packaging | bench | nats | newest-otp" ;;
 esac
 install_missing
 

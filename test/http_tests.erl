@@ -29,7 +29,7 @@ it_serves_this_store() ->
 
 its_settings_apply() ->
     [ begin
-          {ok, _} = restart(?HTTP#{ip => Ip, max_trace_level => public_safe, max_body_bytes => 1}),
+          {ok, _} = restart(maps:merge(?HTTP, #{ip => Ip, max_trace_level => public_safe, max_body_bytes => 1})),
           ?assertMatch({200, #{<<"max_trace_level">> := <<"public-safe">>}}, request("reader", "GET /api/session", <<>>)),
           ?assertMatch({413, _}, request("writer", "POST /api/chats", <<"[]">>))
       end || Ip <- [?LOOPBACK, "127.0.0.1", <<"127.0.0.1">>] ].
@@ -43,19 +43,19 @@ stopping_frees_the_port_and_the_threads() ->
     ok = application:stop(seb_reasoning),
     ?assertEqual({error, closed}, gen_tcp:recv(Idle, 0, 20_000)),
     support:eventually(fun() -> server_threads() =:= [] end),
-    {ok, _} = restart(?HTTP#{port := Port}),
+    {ok, _} = restart(maps:merge(?HTTP, #{port => Port})),
     ?assertEqual(Port, port()).
 
 
 a_port_in_use_leaves_nothing_running() ->
     {ok, Socket} = gen_tcp:listen(0, [{ip, ?LOOPBACK}]),
     {ok, Port} = inet:port(Socket),
-    Message = refusal(?HTTP#{port := Port}),
+    Message = refusal(maps:merge(?HTTP, #{port => Port})),
     ?assertMatch({match, _}, re:run(Message, ["^port ", integer_to_list(Port), " of 127.0.0.1 .* in use"])),
     ?assertMatch({error, {not_started, _}}, seb_reasoning:stats()),
     support:eventually(fun() -> server_threads() =:= [] end),
     ok = gen_tcp:close(Socket),
-    ?assertMatch({ok, _}, restart(?HTTP#{port := Port})).
+    ?assertMatch({ok, _}, restart(maps:merge(?HTTP, #{port => Port}))).
 
 
 wrong_settings_are_named_and_tokens_are_not() ->

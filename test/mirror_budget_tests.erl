@@ -25,8 +25,8 @@ approval_is_charged_test() ->
 
 
 a_critique_carries_its_account_and_its_true_cost_test() ->
-    ?assertEqual([{critique, ?WARN#{tokens_used => 3}, account(#{tokens_used => 3, critiques => 1})}, read_on],
-                 effects({critique, ?WARN#{tokens_used => 0, extra => self()}, 3})).
+    ?assertEqual([{critique, maps:merge(?WARN, #{tokens_used => 3}), account(#{tokens_used => 3, critiques => 1})}, read_on],
+                 effects({critique, maps:merge(?WARN, #{tokens_used => 0, extra => self()}), 3})).
 
 
 failures_are_counted_and_charged_what_is_known_test_() ->
@@ -39,7 +39,7 @@ failures_are_counted_and_charged_what_is_known_test_() ->
                                    {{ok, 1.0}, malformed_answer, 0},
                                    {{ok, 1 bsl 53}, malformed_answer, 0},
                                    {{critique, ?WARN, -1}, malformed_answer, 0},
-                                   {{critique, ?WARN#{severity := fatal}, 2}, malformed_critique, 2},
+                                   {{critique, maps:merge(?WARN, #{severity => fatal}), 2}, malformed_critique, 2},
                                    {{critique, #{severity => warn}, 2}, malformed_critique, 2}] ].
 
 

@@ -62,7 +62,11 @@ check(_) ->
 
 %% clingo cannot hold a NUL, and any spelling of one would make two names equal.
 text(Chars) ->
-    Text = (catch unicode:characters_to_binary(Chars)),
+    Text = try
+               unicode:characters_to_binary(Chars)
+           catch
+               error:badarg -> not_text
+           end,
     case is_binary(Text) andalso binary:match(Text, <<0>>) =:= nomatch of
         true -> Text;
         false -> throw({invalid_request, <<"principal, action and resource are Unicode text with no NUL">>})
