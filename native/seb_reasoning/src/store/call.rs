@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
 use super::view::View;
@@ -32,7 +32,36 @@ pub(super) enum Ack {
 #[derive(Debug)]
 pub(super) struct Deferral {
     effort: Effort,
+    deadline: Option<Instant>,
+    interrupts: u64,
     owed: AtomicU64,
+    has_written: AtomicBool,
+}
+
+/// What a call has come to rest on, and what ends it early. Nothing ends a worker's, which is the default.
+#[derive(Debug, Default)]
+pub(super) struct CallState {
+    /// How far the log must be synced before its result is shown.
+    pub needs: Cell<u64>,
+    /// From then on it runs to its end, so that it is never made twice.
+    pub has_written: Cell<bool>,
+    deadline: Option<Instant>,
+    /// How often reads had been interrupted when it began.
+    interrupts: Option<u64>,
+}
+
+impl CallState {
+    pub fn may_go_on(&self, shared: &Shared) -> Result<()> {
+        if self.has_written.get() {
+            Ok(())
+        } else if self.interrupts.is_some_and(|seen| seen != shared.interrupts.load(Relaxed)) {
+            Err(Error::NotStarted)
+        } else if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            Err(Error::Retry(Retry::OnCpu))
+        } else {
+            Ok(())
+        }
+    }
 }
 
 impl Store {
@@ -46,10 +75,27 @@ impl Store {
         effort: Effort,
         calls: impl FnOnce(&Self) -> Result<T>,
     ) -> Result<(T, u64)> {
-        let deferral = Some(Deferral { effort, owed: AtomicU64::new(0) });
+        self.without_waiting_until(effort, None, calls)
+    }
+
+    /// Likewise, but a read that is still going at the deadline fails with [`Retry::OnCpu`].
+    pub fn without_waiting_until<T>(
+        &self,
+        effort: Effort,
+        deadline: Option<Instant>,
+        calls: impl FnOnce(&Self) -> Result<T>,
+    ) -> Result<(T, u64)> {
+        let interrupts = self.shared.interrupts.load(Relaxed);
+        let deferral =
+            Some(Deferral { effort, deadline, interrupts, owed: 0.into(), has_written: false.into() });
         let handle = Self { shared: Arc::clone(&self.shared), threads: Arc::clone(&self.threads), deferral };
         let result = calls(&handle)?;
         Ok((result, handle.deferral.map_or(0, |deferral| deferral.owed.into_inner())))
+    }
+
+    /// Fails the calls under way that have written nothing yet with `NotStarted`, as closing does.
+    pub fn interrupt_reads(&self) {
+        self.shared.interrupts.fetch_add(1, Relaxed);
     }
 
     /// The outcome if every event below `offset` is synced or never will be. Otherwise `None`,
@@ -74,34 +120,47 @@ impl Store {
     }
 
     pub(super) fn call<T>(&self, ack: Ack, attempt: impl Fn(View) -> Result<T>) -> Result<T> {
-        let Some(deferral) = &self.deferral else { return self.shared.call(ack, attempt) };
-        let needs = Cell::new(0);
-        let result = attempt(View { effort: deferral.effort, ..self.shared.view(&needs) })?;
-        deferral.owed.fetch_max(ack.owed(&needs), Relaxed);
+        let Some(deferral) = &self.deferral else {
+            let interrupts = Some(self.shared.interrupts.load(Relaxed));
+            return self.shared.call_as(&CallState { interrupts, ..CallState::default() }, ack, attempt);
+        };
+        let call = CallState {
+            has_written: deferral.has_written.load(Relaxed).into(),
+            deadline: deferral.deadline,
+            interrupts: Some(deferral.interrupts),
+            ..CallState::default()
+        };
+        let result = attempt(View { effort: deferral.effort, ..self.shared.view(&call) })?;
+        deferral.has_written.store(call.has_written.get(), Relaxed);
+        deferral.owed.fetch_max(ack.owed(&call), Relaxed);
         Ok(result)
     }
 }
 
 impl Ack {
-    fn owed(self, needs: &Cell<u64>) -> u64 {
-        if self == Self::Synced { needs.get() } else { 0 }
+    fn owed(self, call: &CallState) -> u64 {
+        if self == Self::Synced { call.needs.get() } else { 0 }
     }
 }
 
 impl Shared {
-    /// Makes a call, and parks this thread for as long as that needs.
+    /// Makes a worker's call, and parks this thread for as long as that needs.
     pub(super) fn call<T>(&self, ack: Ack, attempt: impl Fn(View) -> Result<T>) -> Result<T> {
-        let (needs, mut since) = (Cell::new(0), None);
+        self.call_as(&CallState::default(), ack, attempt)
+    }
+
+    fn call_as<T>(&self, call: &CallState, ack: Ack, attempt: impl Fn(View) -> Result<T>) -> Result<T> {
+        let mut since = None;
         loop {
-            match attempt(self.view(&needs)) {
+            match attempt(self.view(call)) {
                 Err(Error::Retry(Retry::WhenRoom)) => {
                     block_on(|wake| self.when_room(*since.get_or_insert_with(Instant::now), wake))?;
                 }
                 Err(Error::Retry(Retry::WhenSynced(offset))) => {
                     block_on(|wake| self.when_synced(offset, wake))?
                 }
-                Ok(result) if ack.owed(&needs) > self.log.durable() => {
-                    return block_on(|wake| self.when_synced(needs.get(), wake)).map(|()| result);
+                Ok(result) if ack.owed(call) > self.log.durable() => {
+                    return block_on(|wake| self.when_synced(call.needs.get(), wake)).map(|()| result);
                 }
                 outcome => return outcome,
             }

@@ -1,9 +1,9 @@
 //! Erasure: the record comes first, so that a crash in what follows is finished at the next start.
 
-use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::call::CallState;
 use super::keeper::Job;
 use super::txn::Txn;
 use super::view::View;
@@ -66,8 +66,8 @@ fn offsets_of(view: View, first_offset: u64) -> Result<Vec<u64>> {
 
 /// Carries out the erasures that are recorded but not finished, and the one at `again`.
 pub(super) fn finish(shared: &Shared, again: Option<u64>) -> Result<()> {
-    let needs = Cell::new(0);
-    let view = shared.view(&needs);
+    let call = CallState::default();
+    let view = shared.view(&call);
     let subjects = BTreeSet::from_iter(view.values::<u64>(schema::ERASING)?.into_iter().chain(again));
     let mut offsets = BTreeSet::new();
     for &first_offset in &subjects {

@@ -1,11 +1,11 @@
 //! The thread that keeps time: it abandons traces and turns away callers who waited too long.
 
-use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
 
 use super::Shared;
+use super::call::CallState;
 use super::open_set::Owner;
 use super::txn::Txn;
 use crate::Result;
@@ -31,9 +31,9 @@ pub(super) fn run(shared: &Shared, chores: &Receiver<Chore>) -> Result<()> {
 }
 
 fn abandon_due(shared: &Shared) -> Result<()> {
-    let (now, needs) = (Instant::now(), Cell::new(0));
+    let (now, call) = (Instant::now(), CallState::default());
     // With a full queue or a failed store there is no transaction, and the traces stay due.
-    while let Ok(mut txn) = Txn::begin(shared.view(&needs))
+    while let Ok(mut txn) = Txn::begin(shared.view(&call))
         && let Some(node) = txn.ledger.open.next_due(now)
     {
         txn.abandon(node)?;

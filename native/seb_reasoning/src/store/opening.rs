@@ -68,6 +68,7 @@ impl Store {
             ledger: Mutex::new(Ledger::new(stored, directory.first_key, config.idle_timeout)),
             read_only: lock.is_none(),
             relayed: (if config.is_relayed { 0 } else { u64::MAX }).into(),
+            interrupts: 0.into(),
             more_stats: Mutex::default(),
             config,
             directory,

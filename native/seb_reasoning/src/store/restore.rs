@@ -1,7 +1,6 @@
 //! Bringing the index, the tree and the open traces up to the end of the log.
 
-use std::cell::Cell;
-
+use super::call::CallState;
 use super::directory::Directory;
 use super::open_trace::OpenTrace;
 use super::tree::Tree;
@@ -42,8 +41,8 @@ pub(super) fn covers_a_prefix(stored: &Snapshot, directory: &Directory, log: &Lo
 }
 
 pub(super) fn restore(shared: &Shared) -> Result<()> {
-    let needs = Cell::new(0);
-    let view = shared.view(&needs);
+    let call = CallState::default();
+    let view = shared.view(&call);
     let indexed = shared.ledger.lock().next_offset;
     let frontier = Frontier::load(indexed, view.nodes(&Frontier::default()))?;
     *shared.tree.lock() = Tree::at(frontier);

@@ -1,11 +1,11 @@
 //! Dropping the oldest bodies, a segment at a time. Leaves and symbols stay.
 
-use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
+use super::call::CallState;
 use super::txn::Txn;
 use super::view::View;
 use super::{Ack, Shared};
@@ -42,8 +42,8 @@ impl Expirer {
         if shared.config.retention == Retention::default() {
             return Ok(false);
         }
-        let needs = Cell::new(0);
-        let view = shared.view(&needs);
+        let call = CallState::default();
+        let view = shared.view(&call);
         // Each of these moves past a segment before it can fail on that segment's damage.
         Ok(self.survey(view)? || self.expire_oldest(view)? || self.release(view)?)
     }

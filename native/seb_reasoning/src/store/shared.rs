@@ -1,11 +1,11 @@
 //! What a store's handles and threads share.
 
-use std::cell::Cell;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 
+use super::call::CallState;
 use super::directory::Directory;
 use super::ledger::Ledger;
 use super::tree::Tree;
@@ -38,6 +38,8 @@ pub(super) struct Shared {
     pub tree: Mutex<Tree>,
     /// Retention keeps what is not relayed.
     pub relayed: AtomicU64,
+    /// How often the reads under way were told to end.
+    pub interrupts: AtomicU64,
     pub more_stats: Mutex<Vec<(&'static str, Counters)>>,
     pub waiters: Waiters,
     pub writer_bell: Bell,
@@ -50,8 +52,8 @@ impl Shared {
         &self.directory.origin
     }
 
-    pub fn view<'a>(&'a self, needs: &'a Cell<u64>) -> View<'a> {
-        View { shared: self, held: None, effort: Effort::Full, needs }
+    pub fn view<'a>(&'a self, call: &'a CallState) -> View<'a> {
+        View { shared: self, held: None, effort: Effort::Full, call }
     }
 
     pub fn lock_ledger(&self, effort: Effort) -> Result<MutexGuard<'_, Ledger>> {

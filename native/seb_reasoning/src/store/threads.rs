@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -63,6 +64,7 @@ impl Threads {
         let mut slot = self.running.lock();
         let Some(running) = slot.take() else { return Ok(()) };
         let (shared, join) = (&self.shared, |thread: JoinHandle<()>| drop(thread.join()));
+        shared.interrupts.fetch_add(1, Relaxed);
         let _ = self.chores.send(Chore::Stop);
         self.keeper.stop();
         running.sources.into_iter().for_each(join);

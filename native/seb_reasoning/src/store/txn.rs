@@ -3,11 +3,11 @@
 //! A call first makes every check and lookup that can refuse it, and only then appends. That is
 //! why a refused call records nothing.
 
-use std::cell::Cell;
 use std::sync::Arc;
 
 use parking_lot::MutexGuard;
 
+use super::call::CallState;
 use super::ledger::Ledger;
 use super::open_trace::OpenTrace;
 use super::view::View;
@@ -28,14 +28,14 @@ pub(super) struct Txn<'a> {
     shared: &'a Shared,
     pub ledger: MutexGuard<'a, Ledger>,
     effort: Effort,
-    needs: &'a Cell<u64>,
+    call: &'a CallState,
     now: Timestamp,
     first_offset: u64,
 }
 
 impl<'a> Txn<'a> {
     pub fn begin(view: View<'a>) -> Result<Self> {
-        let View { shared, effort, needs, .. } = view;
+        let View { shared, effort, call, .. } = view;
         let ledger = shared.lock_ledger(effort)?;
         if let Some(refusal) = &ledger.refusal {
             return Err(refusal.clone());
@@ -43,11 +43,11 @@ impl<'a> Txn<'a> {
         if ledger.is_full(shared.config.queue_bytes) {
             return Err(Error::Retry(Retry::WhenRoom));
         }
-        Ok(Self { shared, first_offset: ledger.next_offset, ledger, effort, needs, now: Timestamp::now() })
+        Ok(Self { shared, first_offset: ledger.next_offset, ledger, effort, call, now: Timestamp::now() })
     }
 
     pub fn view(&self) -> View<'_> {
-        View { shared: self.shared, held: Some(&self.ledger), effort: self.effort, needs: self.needs }
+        View { shared: self.shared, held: Some(&self.ledger), effort: self.effort, call: self.call }
     }
 
     pub fn append(&mut self, entry: Entry, symbols: Vec<String>, body: Option<Body>) -> Result<u64> {
@@ -56,6 +56,7 @@ impl<'a> Txn<'a> {
         self.ledger.apply(&record)?;
         self.ledger.queue_bytes += record.weight();
         self.ledger.queue.push(record);
+        self.call.has_written.set(true);
         self.view().rely_on(offset);
         Ok(offset)
     }

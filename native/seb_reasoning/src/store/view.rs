@@ -3,13 +3,13 @@
 //! A view sees what is queued as well as what is synced. It notes how far the log must be synced
 //! before its findings may be shown, so that nobody sees what a crash could take back.
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
+use super::call::CallState;
 use super::ledger::Ledger;
 use super::{Effort, Retry, Shared};
 use crate::hash::Digest;
@@ -29,7 +29,7 @@ pub(super) struct View<'a> {
     /// The ledger, if the caller holds its lock. Otherwise each lookup takes the lock briefly.
     pub held: Option<&'a Ledger>,
     pub effort: Effort,
-    pub needs: &'a Cell<u64>,
+    pub call: &'a CallState,
 }
 
 impl View<'_> {
@@ -46,7 +46,7 @@ impl View<'_> {
     }
 
     pub fn rely_on_first(&self, events: u64) {
-        self.needs.set(self.needs.get().max(events));
+        self.call.needs.set(self.call.needs.get().max(events));
     }
 
     /// Says that the result rests on all that is queued. It fails if that will never be synced.
@@ -55,8 +55,12 @@ impl View<'_> {
             .map(|events| self.rely_on_first(events))
     }
 
+    /// Every long read passes here again and again, so this is also where one is cut short.
     pub fn allow_disk(&self) -> Result<()> {
-        if self.effort == Effort::Quick { Err(Error::Retry(Retry::OnDisk)) } else { Ok(()) }
+        match self.effort {
+            Effort::Quick => Err(Error::Retry(Retry::OnDisk)),
+            Effort::Full => self.call.may_go_on(self.shared),
+        }
     }
 
     pub fn get<T: DeserializeOwned>(&self, key: &[u8]) -> Result<Option<T>> {
@@ -137,7 +141,10 @@ impl View<'_> {
         for run in offsets.chunk_by(|offset, next| offset + 1 == *next) {
             let (first, end) = (run[0], run[0] + run.len() as u64);
             let synced = self.shared.log.durable().clamp(first, end);
-            self.shared.log.for_each(first, synced, parts, &mut visit)?;
+            self.shared.log.for_each(first, synced, parts, |record| {
+                self.allow_disk()?;
+                visit(record)
+            })?;
             (synced..end).try_for_each(|offset| visit(self.record(offset, parts)?))?;
         }
         Ok(())
