@@ -1,6 +1,6 @@
 %% @private
-%% Keeps the store open while the application runs, and logs what happens to it. No call goes
-%% through this process.
+%% Keeps the store open while the application runs, logs what happens to it, and tells the owners
+%% of traces when it has recovered. No call goes through this process.
 -module(seb_reasoning_store).
 -behaviour(gen_server).
 
@@ -39,7 +39,10 @@ handle_cast(_Request, Ref) -> {noreply, Ref}.
 %% The store stays open after a failure: what is on disk can still be read.
 -spec handle_info(term(), reference()) -> {noreply, reference()}.
 handle_info({Ref, {error, Reason}}, Ref) ->
-    log_error("records nothing more until it is restarted", Reason),
+    log_error("records nothing until this has passed", Reason),
+    {noreply, Ref};
+handle_info({Ref, {owned, Owner, RunId, Fate}}, Ref) ->
+    _ = [ Pid ! {seb_reasoning_trace, RunId, Fate} || Pid <- owner(Owner) ],
     {noreply, Ref};
 handle_info({Ref, {log, Level, Text}}, Ref) ->
     ?LOG(Level, "seb_reasoning: ~ts", [Text]),
@@ -53,6 +56,15 @@ terminate(_Why, _Ref) ->
     case seb_reasoning_native:close() of
         ok -> ok;
         {error, Reason} -> log_error("stopped after a failure", Reason)
+    end.
+
+
+%% The store knows an owner as it prints. One on a node that has since gone cannot be read back.
+owner(Printed) ->
+    try
+        [list_to_pid(binary_to_list(Printed))]
+    catch
+        error:badarg -> []
     end.
 
 

@@ -69,6 +69,13 @@ impl Disk {
         self.change(path, Change::Create, || options.open(path)).map(|file| self.wrap(file, path))
     }
 
+    /// An empty file in `dir` that has no name, so that nothing of it outlives its handle.
+    pub fn scratch(&self, dir: &Path) -> Result<DiskFile> {
+        let file = self.create(&draft_of(&dir.join(format!("{:016x}", rand::random::<u64>()))))?;
+        self.change(&file.path, Change::Remove, || fs::remove_file(&file.path))?;
+        Ok(file)
+    }
+
     pub fn open(&self, path: &Path, writable: bool) -> Result<DiskFile> {
         let file = File::options().read(true).write(writable).open(path).map_err(Error::io("open", path))?;
         Ok(self.wrap(file, path))

@@ -192,6 +192,16 @@ impl Record {
         Some((&run.run_id, &run.agent_id))
     }
 
+    /// Whether it gives a trace a parent or a link.
+    pub fn adds_edges(&self) -> bool {
+        match &self.entry {
+            Entry::Start(start) => !start.parents.is_empty(),
+            Entry::Step(step) => !step.parents.is_empty(),
+            Entry::Import { seal, .. } => !seal.header.parents.is_empty(),
+            entry => matches!(entry, Entry::Parent { .. } | Entry::Link(_)),
+        }
+    }
+
     /// The seal, if this record seals a trace.
     pub fn seal(&self) -> Option<&Seal> {
         match &self.entry {

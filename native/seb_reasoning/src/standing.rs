@@ -1,6 +1,6 @@
 //! Who is winning an argument, by grounded semantics.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 
 use crate::word::words;
@@ -24,14 +24,27 @@ words! {
 /// and `foundations` those that it extends or composes.
 pub fn standing_of<N: Hash + Eq + Copy>(
     node: N,
-    attackers: impl FnMut(N) -> Result<Vec<N>>,
-    foundations: impl FnMut(N) -> Result<Vec<N>>,
+    mut attackers: impl FnMut(N) -> Result<Vec<N>>,
+    mut foundations: impl FnMut(N) -> Result<Vec<N>>,
 ) -> Result<Standing> {
-    let below = graph::reachable([node], foundations)?;
-    let verdicts = judge_attacks(below.iter().copied().chain([node]), attackers)?;
-    let own = verdicts.get(&node).copied().unwrap_or(Standing::Unchallenged);
-    let undermined = below.iter().any(|foundation| verdicts.get(foundation) == Some(&Standing::Disputed));
-    Ok(if own != Standing::Disputed && undermined { Standing::Undermined } else { own })
+    let own = judge_attacks([node], &mut attackers)?.get(&node).copied().unwrap_or(Standing::Unchallenged);
+    let (mut seen, mut pending) = (HashSet::new(), vec![node]);
+    while own != Standing::Disputed && !pending.is_empty() {
+        // One disputed foundation settles it. Batches double, so that attackers whom they share are judged seldom.
+        let (mut batch, size) = (Vec::new(), seen.len().max(1));
+        while batch.len() < size
+            && let Some(next) = pending.pop()
+        {
+            let found = Vec::from_iter(foundations(next)?.into_iter().filter(|below| seen.insert(*below)));
+            batch.extend(&found);
+            pending.extend(found);
+        }
+        let verdicts = judge_attacks(batch.iter().copied(), &mut attackers)?;
+        if batch.iter().any(|below| verdicts.get(below) == Some(&Standing::Disputed)) {
+            return Ok(Standing::Undermined);
+        }
+    }
+    Ok(own)
 }
 
 /// The standing of every trace that is not unchallenged, given all that are `attacked`.

@@ -7,6 +7,7 @@ mod atoms;
 #[cfg_attr(not(feature = "net"), path = "without_cluster.rs")]
 mod cluster;
 mod events;
+mod health;
 #[cfg_attr(not(feature = "net"), path = "without_http.rs")]
 mod http;
 mod lifecycle;
@@ -99,17 +100,17 @@ fn serve_with<'a>(
     waited_ms: u64,
 ) -> Result<Term<'a>, Error> {
     let (env, wake) = (request.get_env(), || Address::of_caller(reference).wake());
+    let generation = store.generation();
     let known = match store
         .without_waiting(reader.effort, |store| request::answer(Some(store), reader, request, reference))
     {
         Ok((Answer::WhenWoken(result), _)) => return Ok((atoms::wait(), result).encode(env)),
         Ok((Answer::Now(result), owed)) => {
-            let known =
-                if owed > store.synced_offset() { store.when_synced(owed, wake()) } else { Some(Ok(())) };
+            let known = store.when_synced_since(generation, owed, wake);
             return Ok((if known.transpose()?.is_some() { atoms::done() } else { atoms::wait() }, result)
                 .encode(env));
         }
-        Err(Error::Retry(Retry::WhenSynced(offset))) => store.when_synced(offset, wake()),
+        Err(Error::Retry(Retry::WhenSynced(offset))) => store.when_synced_since(generation, offset, wake),
         Err(Error::Retry(Retry::WhenRoom)) => {
             let now = Instant::now();
             store.when_room(now.checked_sub(Duration::from_millis(waited_ms)).unwrap_or(now), wake())

@@ -9,7 +9,7 @@ use seb_reasoning::{Error, Limits, Result, Store};
 
 use crate::reader::Reader;
 use crate::sink::Address;
-use crate::{atoms, cluster, http, options};
+use crate::{atoms, cluster, health, http, options};
 
 /// Every call reads this, and a lock or a count would pass from core to core each time.
 static STORE: ArcSwapOption<Store> = ArcSwapOption::const_empty();
@@ -18,7 +18,7 @@ pub fn current() -> Guard<Option<Arc<Store>>> {
     STORE.load()
 }
 
-/// Gives `{ok, [{LogLevel | print, Text}]}`. `owner` is told when writing ends.
+/// Gives `{ok, [{LogLevel | print, Text}]}`. `owner` is told of failures and recoveries.
 pub fn open<'a>(settings: Term<'a>, owner: Address) -> Result<Term<'a>> {
     // One is left if the process that opened it was killed. Its outcome has nobody to go to.
     let _ = close();
@@ -28,8 +28,9 @@ pub fn open<'a>(settings: Term<'a>, owner: Address) -> Result<Term<'a>> {
     let nats = given.take("nats", |_, map| cluster::config(&reader, map))?;
     let (mut config, unknown) = options::config(&reader, given)?;
     config.is_relayed = nats.is_some();
+    config.recovers = true;
     let store = Store::open(config)?;
-    store.when_ended(owner.clone().wake()).transpose()?;
+    store.watch_health(health::watcher(owner.clone()));
     let found = store.notices().iter();
     let mut notices: Vec<_> = found
         .map(|notice| (if notice.is_loss() { atoms::error() } else { atoms::notice() }, notice.to_string()))

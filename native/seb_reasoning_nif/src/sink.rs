@@ -35,9 +35,13 @@ impl Address {
     }
 
     /// Sends `{Reference, Content}`.
-    #[cfg(feature = "net")]
     pub fn send(&self, content: impl Encoder) {
-        self.send_to(&self.pid, |env, reference| (reference, content).encode(env));
+        self.send_with(|env| content.encode(env));
+    }
+
+    /// Likewise for content that is built where it is sent from.
+    pub fn send_with(&self, content: impl for<'a> FnOnce(Env<'a>) -> Term<'a>) {
+        self.send_to(&self.pid, |env, reference| (reference, content(env)).encode(env));
     }
 
     /// Must not be called on a scheduler's thread. False if the process is gone.

@@ -1,5 +1,7 @@
 //! The part of the index that is on disk.
 
+use std::ops::Range;
+use std::os::unix::fs::MetadataExt as _;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,14 +14,17 @@ use redb::{
 use serde::{Deserialize, Serialize};
 
 use super::backend::Backend;
+use super::keyring::Keyring;
+use super::schema::{self, Posting};
 use super::sums::{self, Sums};
-use super::{Key, Overlay, schema};
-use crate::disk::{Disk, draft_of};
+use super::symbol_runs::SymbolRuns;
+use super::{Key, Overlay, SymbolHash};
+use crate::disk::Disk;
 use crate::hash::Digest;
 use crate::{Error, Result};
 
-type Bytes = &'static [u8];
-type Outcome = Result<(), Box<dyn std::error::Error>>;
+pub(super) type Bytes = &'static [u8];
+pub(super) type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 const TABLE: TableDefinition<Bytes, Bytes> = TableDefinition::new("index");
 const HEAD_KEY: &[u8] = b"H";
 /// Enough for the branches of a large tree. The kernel's cache serves the leaves nearly as fast.
@@ -36,8 +41,8 @@ pub struct Head {
 #[derive(Clone)]
 enum Handle {
     Writer(Arc<Database>),
-    /// Beside the writer of another process.
-    Reader(Arc<ReadOnlyDatabase>),
+    /// Beside the writer of another process, with the file's inode.
+    Reader(Arc<ReadOnlyDatabase>, Option<u64>),
 }
 
 /// The file as it was at one commit.
@@ -47,6 +52,8 @@ pub struct Snapshot {
     handle: Handle,
     path: PathBuf,
     pub head: Head,
+    symbols: SymbolRuns,
+    keys: Keyring,
 }
 
 impl Snapshot {
@@ -59,35 +66,55 @@ impl Snapshot {
         let database = builder().set_check_integrity_on_open(needs_check).create_with_backend(backend);
         let database = Arc::new(database.map_err(failed("open", path))?);
         sums.lock().vouch();
-        Self::latest(Handle::Writer(database), path)
+        let mut snapshot =
+            Self::latest(Handle::Writer(database), path, Keyring::load(path).saved_beside(disk, path))?;
+        // An erasure may have been stopped just before it destroyed the old key.
+        snapshot.keys.keep_only(&snapshot.symbols.keys())?;
+        Ok(snapshot)
     }
 
     /// Likewise, without changing it or keeping a writer out.
     pub fn open_read_only(path: &Path) -> Result<Self> {
+        let inode = inode_of(path);
         let database = builder().set_check_integrity_on_open(true).open_read_only(path);
-        Self::latest(Handle::Reader(Arc::new(database.map_err(failed("open", path))?)), path)
+        let handle = Handle::Reader(Arc::new(database.map_err(failed("open", path))?), inode);
+        let latest = || Self::latest(handle.clone(), path, Keyring::load(path));
+        // The writer may change a key between the two reads.
+        latest().or_else(|_| latest())
     }
 
     /// An empty index, in place of any that is there.
     pub fn create(disk: &Disk, path: &Path) -> Result<Self> {
-        Self::create_for(disk, path, path)
+        disk.remove(path)?;
+        let backend = Backend::new(disk.create(path)?, Arc::new(Mutex::new(Sums::empty(disk, path))))?;
+        Self::empty(builder().create_with_backend(backend), path, Keyring::default().saved_beside(disk, path))
     }
 
     /// An empty index for a reader who cannot use the file at `path`.
     pub fn in_memory(path: &Path) -> Result<Self> {
-        Self::empty(
-            Database::builder().set_cache_size(CACHE_BYTES).create_with_backend(InMemoryBackend::new()),
-            path,
-        )
+        let database =
+            Database::builder().set_cache_size(CACHE_BYTES).create_with_backend(InMemoryBackend::new());
+        Self::empty(database, path, Keyring::default())
     }
 
     pub fn is_writable(&self) -> bool {
         matches!(self.handle, Handle::Writer(_))
     }
 
+    /// For a reader: the file as its writer last committed it.
+    pub fn follow(&self) -> Result<Self> {
+        let latest = |keys| Self::latest(self.handle.clone(), &self.path, keys);
+        latest(self.keys.clone()).or_else(|_| latest(Keyring::load(&self.path)))
+    }
+
+    /// For a reader: whether the writer has made another file since this was opened.
+    pub fn is_replaced(&self) -> bool {
+        matches!(self.handle, Handle::Reader(_, inode) if inode != inode_of(&self.path))
+    }
+
     /// Writes overlays durably, and returns the file as it then is.
     pub fn commit(&self, overlays: &[&Overlay], head: Head) -> Result<Self> {
-        self.write(head, |table| {
+        self.write(head, |table, symbols, keys| {
             for overlay in overlays {
                 for key in &overlay.removed {
                     table.remove(&key[..])?;
@@ -95,30 +122,38 @@ impl Snapshot {
                 for (key, value) in &overlay.entries {
                     table.insert(&key[..], &value.bytes[..])?;
                 }
+                symbols.add(
+                    table,
+                    keys,
+                    overlay.symbols.iter().flat_map(|trace| trace.postings()).collect(),
+                )?;
             }
             Ok(())
         })
     }
 
-    /// Replaces the file by a copy with the values that `keep` gives. Removing entries in place
-    /// would leave their bytes in free pages.
-    pub fn filtered(
-        &self,
-        disk: &Disk,
-        keep: impl Fn(&[u8], &[u8]) -> Result<Option<Vec<u8>>>,
-    ) -> Result<Self> {
-        let draft = draft_of(&self.path);
-        let copy = Self::create_for(disk, &draft, &self.path)?.write(self.head, |table| {
-            for entry in self.table.iter()? {
-                let (key, value) = entry?;
-                if let Some(value) = keep(key.value(), value.value())? {
-                    table.insert(key.value(), &value[..])?;
-                }
+    /// Removes `entries`, and for good the symbols of the traces that were sealed at these offsets.
+    pub fn erase(&self, entries: &[Key], seal_offsets: &[u64]) -> Result<Self> {
+        let mut latest = self.write(self.head, |table, symbols, keys| {
+            for key in entries {
+                table.remove(&key[..])?;
             }
-            Ok(())
+            seal_offsets.iter().try_for_each(|&offset| symbols.erase(table, keys, offset))
         })?;
-        disk.rename(&draft, &self.path)?;
-        Ok(Self { path: self.path.clone(), ..copy })
+        latest.keys.keep_only(&latest.symbols.keys())?;
+        Ok(latest)
+    }
+
+    /// The first few postings of a symbol among `seals`, from either end. None means that there are none.
+    pub fn symbol_postings(
+        &self,
+        hash: SymbolHash,
+        seals: &Range<u64>,
+        newest_first: bool,
+    ) -> Result<Vec<Posting>> {
+        self.symbols
+            .find((&self.table, &self.keys), hash, seals, newest_first)
+            .map_err(failed("read", &self.path))
     }
 
     pub fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
@@ -138,41 +173,52 @@ impl Snapshot {
         Ok(found)
     }
 
-    /// Makes the file at `path`, which will end up at `index`.
-    fn create_for(disk: &Disk, path: &Path, index: &Path) -> Result<Self> {
-        disk.remove(path)?;
-        let backend = Backend::new(disk.create(path)?, Arc::new(Mutex::new(Sums::empty(disk, index))))?;
-        Self::empty(builder().create_with_backend(backend), path)
-    }
-
-    fn empty(database: Result<Database, redb::DatabaseError>, path: &Path) -> Result<Self> {
+    fn empty(
+        database: Result<Database, redb::DatabaseError>,
+        path: &Path,
+        mut keys: Keyring,
+    ) -> Result<Self> {
         let database = Arc::new(database.map_err(failed("create", path))?);
-        write(&database, Head::default(), false, |_| Ok(())).map_err(failed("write", path))?;
-        Self::latest(Handle::Writer(database), path)
+        let symbols = SymbolRuns::new(keys.add()?);
+        write(&database, Head::default(), false, |_| Ok(symbols)).map_err(failed("write", path))?;
+        Self::latest(Handle::Writer(database), path, keys)
     }
 
-    fn write(&self, head: Head, change: impl FnOnce(&mut Table<Bytes, Bytes>) -> Outcome) -> Result<Self> {
+    fn write(
+        &self,
+        head: Head,
+        change: impl FnOnce(&mut Table<Bytes, Bytes>, &mut SymbolRuns, &mut Keyring) -> Outcome,
+    ) -> Result<Self> {
         let Handle::Writer(database) = &self.handle else {
             return Err(Error::internal("writing another's index"));
         };
         let is_large = self.path.metadata().is_ok_and(|file| file.len() >= sums::LARGE_BYTES);
-        write(database, head, is_large, change).map_err(failed("write", &self.path))?;
-        Self::latest(self.handle.clone(), &self.path)
+        let (mut symbols, mut keys) = (self.symbols.clone(), self.keys.clone());
+        write(database, head, is_large, |table| change(table, &mut symbols, &mut keys).map(|()| symbols))
+            .map_err(failed("write", &self.path))?;
+        Self::latest(self.handle.clone(), &self.path, keys)
     }
 
-    fn latest(handle: Handle, path: &Path) -> Result<Self> {
+    fn latest(handle: Handle, path: &Path, keys: Keyring) -> Result<Self> {
         let read = match &handle {
             Handle::Writer(database) => database.begin_read(),
-            Handle::Reader(database) => database.begin_read(),
+            Handle::Reader(database, _) => database.begin_read(),
         };
         let table = read.map_err(failed("read", path))?.open_table(TABLE).map_err(failed("read", path))?;
-        let mut snapshot = Self { table, handle, path: path.to_owned(), head: Head::default() };
-        match super::decode(&snapshot.get(HEAD_KEY)?.unwrap_or_default()) {
-            Ok((schema::VERSION, head)) => snapshot.head = head,
-            _ => return Err(failed("use", path)("it is from another release")),
+        let stored =
+            table.get(HEAD_KEY).map_err(failed("read", path))?.map(|bytes| super::decode(bytes.value()));
+        let Some(Ok((schema::VERSION, head, symbols))): Option<Result<(_, _, SymbolRuns)>> = stored else {
+            return Err(failed("use", path)("it is from another release"));
+        };
+        if !symbols.keys().into_iter().all(|id| keys.has(id)) {
+            return Err(failed("use", path)("its keys are missing"));
         }
-        Ok(snapshot)
+        Ok(Self { table, handle, path: path.to_owned(), head, symbols, keys })
     }
+}
+
+fn inode_of(path: &Path) -> Option<u64> {
+    path.metadata().ok().map(|file| file.ino())
 }
 
 fn builder() -> redb::Builder {
@@ -186,13 +232,13 @@ fn write(
     database: &Database,
     head: Head,
     quick_repair: bool,
-    change: impl FnOnce(&mut Table<Bytes, Bytes>) -> Outcome,
+    change: impl FnOnce(&mut Table<Bytes, Bytes>) -> Outcome<SymbolRuns>,
 ) -> Outcome {
     let mut transaction = database.begin_write()?;
     transaction.set_quick_repair(quick_repair);
     let mut table = transaction.open_table(TABLE)?;
-    change(&mut table)?;
-    table.insert(HEAD_KEY, &postcard::to_stdvec(&(schema::VERSION, head))?[..])?;
+    let symbols = change(&mut table)?;
+    table.insert(HEAD_KEY, &postcard::to_stdvec(&(schema::VERSION, head, symbols))?[..])?;
     drop(table);
     Ok(transaction.commit()?)
 }

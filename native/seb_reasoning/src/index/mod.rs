@@ -5,16 +5,21 @@
 
 mod backend;
 mod file;
+mod keyring;
 pub mod schema;
 mod sums;
+mod symbol_runs;
+mod symbol_set;
 
 use std::collections::BTreeMap;
-use std::ops::Bound;
+use std::ops::{Bound, Range};
+use std::sync::Arc;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use file::{Head, Snapshot};
+pub use symbol_set::{SealedSymbols, SymbolHash, SymbolSet, symbol_hash};
 
 use crate::{Error, Result};
 
@@ -35,6 +40,8 @@ pub struct Overlay {
     entries: BTreeMap<Key, Fresh>,
     /// Keys to take out of the file. Lookups do not see this, so it suits only keys read at the start.
     removed: Vec<Key>,
+    /// In the order of sealing.
+    pub symbols: Vec<Arc<SealedSymbols>>,
     bytes: usize,
 }
 
@@ -56,6 +63,15 @@ impl Overlay {
     /// Adds to the end of a value.
     pub fn append(&mut self, key: Key, value: &impl Serialize, offset: u64) -> Result<()> {
         self.write(key, value, offset, |_| {})
+    }
+
+    pub fn add_symbols(&mut self, symbols: SealedSymbols) {
+        // A large set was in memory before it came here, and must not make the other writers wait.
+        const MOST_COUNTED: usize = 2 << 20;
+        if let count @ 1.. = symbols.set.len() {
+            self.bytes += (256 + 32 * count).min(MOST_COUNTED);
+            self.symbols.push(Arc::new(symbols));
+        }
     }
 
     pub fn remove(&mut self, key: Key) {
@@ -109,7 +125,14 @@ pub fn decode_all<T: DeserializeOwned>(mut bytes: &[u8]) -> Result<Vec<T>> {
     Ok(items)
 }
 
-/// Undoes [`decode_all`].
-pub fn encode_all(items: &[impl Serialize]) -> Result<Vec<u8>> {
-    items.iter().try_fold(Vec::new(), |bytes, item| postcard::to_extend(item, bytes)).map_err(Error::internal)
+/// The first number at which `holds` no longer does, or the end. It must hold up to there, and not after.
+pub fn partition_point<E>(
+    Range { mut start, mut end }: Range<u64>,
+    holds: impl Fn(u64) -> Result<bool, E>,
+) -> Result<u64, E> {
+    while start < end {
+        let middle = start.midpoint(end);
+        if holds(middle)? { start = middle + 1 } else { end = middle }
+    }
+    Ok(start)
 }

@@ -18,6 +18,11 @@
 //! E first_offset              first_offset        one whose erasure is not finished
 //! C hash(parent) node kind    ()                  an edge, from the parent's side
 //! P term from_offset          Posting*            in the order of sealing
+//! U span                      (span, first, last) when the traces sealed in a span of the log began
+//! W node                      Place               in a chain, of all but its head
+//! D head position             node                the same, from the other side
+//! J head way position         node                where a walk along the chain has to stop
+//! s run chunk                 symbols' postings   encrypted
 //! M tile                      Merkle nodes that the tile completes
 //! ```
 
@@ -32,7 +37,7 @@ use crate::record::{Run, Sealed};
 use crate::step::{StepType, TraceLevel};
 use crate::trace::{Header, Parent, ParentKind, Status, Target};
 
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 /// A trace's name inside one log: the offset of its first record.
 pub type Node = u64;
@@ -40,10 +45,10 @@ pub type Node = u64;
 pub const STEPS_PER_CHUNK: usize = 256;
 
 /// Postings are cut at multiples of this, so that a page can seek to where the last one ended.
-pub const POSTING_SPAN: u64 = 1 << 16;
+pub const POSTING_SPAN: u64 = 1 << 12;
 
-/// Times are indexed in buckets of about a minute.
-const TIME_BUCKET_BITS: u32 = 26;
+/// A search by time passes over this many events at once.
+pub const TIME_SPAN: u64 = 1 << 16;
 
 /// Never part of UTF-8, so it ends a name.
 const END: u8 = 0xFF;
@@ -115,19 +120,36 @@ impl Posting {
     }
 }
 
-/// What traces are found by. Text is hashed, so it can be of any length.
+/// The first offset of a span, and the earliest and latest start of the traces sealed in it.
+pub type SpanTimes = (u64, Timestamp, Timestamp);
+
+/// Where a trace is in a chain: a row of traces that each rest on the one before.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Place {
+    pub head: Node,
+    /// The head's is 0.
+    pub position: u64,
+}
+
+/// What a walk along a chain is after.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Way {
+    Foundations,
+    Ancestors,
+    Descendants,
+}
+
+/// What traces are found by, besides symbols. Text is hashed, so it can be of any length.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Term([u8; 17]);
 
 impl Term {
     /// Every sealed trace.
     pub const SEALED: Self = Self([b'*'; 17]);
+    /// Likewise, but each posting is followed by the time that the trace began.
+    pub const TIMED: Self = Self([b't'; 17]);
     /// Completed traces that attack another.
     pub const ATTACKER: Self = Self([b'!'; 17]);
-
-    pub fn symbol(symbol: &str) -> Self {
-        Self::hashed(b's', &[symbol.as_bytes()])
-    }
 
     pub fn agent(agent_id: &str) -> Self {
         Self::hashed(b'a', &[agent_id.as_bytes()])
@@ -139,13 +161,6 @@ impl Term {
 
     pub fn step_type(step_type: &StepType) -> Self {
         Self::hashed(b'y', &[step_type.as_str().as_bytes()])
-    }
-
-    /// Unlike the others, these sort as their times do.
-    pub fn time(time: Timestamp) -> Self {
-        let mut term = [b't'; 17];
-        term[9..].copy_from_slice(&(time.0.abs_diff(i64::MIN) >> TIME_BUCKET_BITS).to_be_bytes());
-        Self(term)
     }
 
     fn hashed(tag: u8, parts: &[&[u8]]) -> Self {
@@ -168,8 +183,7 @@ impl Term {
     }
 }
 
-pub const TIMES: &[u8] = b"Pt";
-pub const SYMBOLS: &[u8] = b"Ps";
+pub const TIMES: &[u8] = b"U";
 pub const OPEN: &[u8] = b"O";
 pub const EXPIRED: &[u8] = b"Y";
 pub const KEYS: &[u8] = b"K";
@@ -224,6 +238,36 @@ pub fn imported(header: &Header) -> Key {
         &[b"Z", header.agent_id.as_bytes(), &[END], header.origin.as_bytes()].concat(),
         header.sequence_no,
     )
+}
+
+/// For the span that holds `offset`.
+pub fn times(offset: u64) -> Key {
+    numbered(TIMES, offset - offset % TIME_SPAN)
+}
+
+pub fn place(node: Node) -> Key {
+    numbered(b"W", node)
+}
+
+pub fn members(head: Node) -> Key {
+    numbered(b"D", head)
+}
+
+pub fn member(place: Place) -> Key {
+    numbered(&members(place.head), place.position)
+}
+
+pub fn stops(head: Node, way: Way) -> Key {
+    [numbered(b"J", head), vec![way as u8]].concat()
+}
+
+/// They sort in the order that a walk comes to them.
+pub fn stop(Place { head, position }: Place, way: Way) -> Key {
+    numbered(&stops(head, way), if way == Way::Descendants { position } else { !position })
+}
+
+pub fn symbol_chunk(run: u64, chunk: u64) -> Key {
+    numbered(&numbered(b"s", run), chunk)
 }
 
 pub fn tile(tile: u64) -> Key {

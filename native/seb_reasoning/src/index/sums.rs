@@ -59,7 +59,7 @@ struct Saved {
 }
 
 impl Sums {
-    /// For a new file that is, or will become, the one at `index`.
+    /// For a new file at `index`.
     pub fn empty(disk: &Disk, index: &Path) -> Self {
         Self {
             pages: Pages::default(),

@@ -3,16 +3,16 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::Log;
 use super::frame::{self, HEADER_LEN, Header};
 use super::segment::{self, Segment};
 use super::synced::Synced;
+use super::{Log, Spool};
 use crate::disk::{Disk, DiskFile};
 use crate::record::Record;
 use crate::{Error, Result};
 
 /// A batch is written in pieces of about this size, so that the buffer stays small.
-const WRITE_BYTES: usize = 1 << 20;
+pub(super) const WRITE_BYTES: usize = 1 << 20;
 
 pub(super) fn create_segment(disk: &Disk, dir: &Path, base: u64) -> Result<Segment> {
     let header = Header { base, nonce: rand::random() };
@@ -57,8 +57,9 @@ impl Appender {
         self.len
     }
 
-    /// Writes and syncs whole groups of records. [`Log::publish`] then shows them to readers.
-    pub fn append(&mut self, records: &[Record]) -> Result<()> {
+    /// Writes and syncs whole groups of records, with a `spool`'s after the first. [`Log::publish`]
+    /// then shows them to readers.
+    pub fn append(&mut self, records: &[Record], mut spool: Option<Spool>) -> Result<()> {
         self.buffer.extend(self.segment.header.mark(self.segment.next_offset()));
         let mut bounds = Vec::with_capacity(records.len() + 1);
         for record in records {
@@ -67,12 +68,16 @@ impl Appender {
             if self.buffer.len() >= WRITE_BYTES {
                 self.write_buffer()?;
             }
+            if let Some(spool) = spool.take() {
+                self.copy(&spool, record.offset + 1, &mut bounds)?;
+            }
         }
+        let next_offset = self.segment.next_offset() + bounds.len() as u64;
         bounds.push(self.position()?);
         self.write_buffer()?;
         self.segment.file.sync()?;
         self.unmarked = true;
-        self.tell_readers(self.segment.next_offset() + records.len() as u64)?;
+        self.tell_readers(next_offset)?;
         self.segment.extend(bounds);
         Ok(())
     }
@@ -99,6 +104,21 @@ impl Appender {
             self.buffer.extend(self.segment.header.mark(self.segment.next_offset()));
             self.write_buffer()?;
             self.segment.file.sync()?;
+        }
+        Ok(())
+    }
+
+    fn copy(&mut self, spool: &Spool, mut offset: u64, bounds: &mut Vec<u32>) -> Result<()> {
+        self.write_buffer()?;
+        for piece in spool.pieces() {
+            let (mut piece, mut at) = (piece?, 0);
+            while at < piece.len() {
+                bounds.push(u32::try_from(self.len + at as u64).map_err(Error::internal)?);
+                at += frame::move_record(&mut piece[at..], offset).map_err(Error::internal)?;
+                offset += 1;
+            }
+            self.segment.file.write(self.len, &piece)?;
+            self.len += piece.len() as u64;
         }
         Ok(())
     }

@@ -202,6 +202,19 @@ fn finish_record(
     fill_head(&mut out[start..front_end], offset, ends_group, lengths)
 }
 
+/// Makes the record that `bytes` begin with the one at `offset`, and returns its length.
+pub fn move_record(bytes: &mut [u8], offset: u64) -> Result<usize, Fault> {
+    let head = Head::peek(bytes)?;
+    let record = bytes.get_mut(..head.len(Parts::All)).ok_or(CUT_SHORT)?;
+    let (front, body) = record.split_at_mut(head.len(Parts::Front));
+    let crc = front_checksum(offset, front);
+    front[13..HEAD_LEN].copy_from_slice(&crc.to_le_bytes());
+    if let Some((data, crc)) = body.split_last_chunk_mut() {
+        *crc = body_checksum(offset, data).to_le_bytes();
+    }
+    Ok(record.len())
+}
+
 fn fill_head(front: &mut [u8], offset: u64, ends_group: bool, lengths: [usize; 3]) -> Result<()> {
     front[0] = if ends_group { b'R' } else { b'r' };
     for (field, len) in front[1..13].chunks_exact_mut(4).zip(lengths) {

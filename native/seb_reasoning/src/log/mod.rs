@@ -10,6 +10,7 @@ mod recover;
 mod rewrite;
 mod scan;
 mod segment;
+mod spool;
 mod synced;
 
 use std::num::NonZeroUsize;
@@ -25,6 +26,7 @@ pub(crate) use audit::{Finding, audit};
 pub(crate) use draft::Strip;
 pub(crate) use frame::Parts;
 use segment::Segment;
+pub(crate) use spool::Spool;
 
 use crate::disk::Disk;
 use crate::record::Record;

@@ -125,4 +125,27 @@ impl Log {
         let appender = Appender::new(&log)?;
         Ok((log, appender))
     }
+
+    /// Likewise for a log whose appender has failed, while others go on reading it.
+    pub fn reopen(&self, notices: &mut Vec<Notice>) -> Result<Appender> {
+        let (found, appender) = Self::recover(&self.disk, &self.dir, notices)?;
+        if found.durable() < self.durable() {
+            // Its offsets would be given a second time, to readers who have seen the first.
+            return Err(self.damage(found.durable(), "it was synced, and is gone"));
+        }
+        *self.segments.lock() = found.segments.into_inner();
+        self.publish();
+        Ok(appender)
+    }
+
+    /// Fails unless the disk takes so many bytes, and a few more files can be opened.
+    pub fn check_room(&self, bytes: usize) -> Result<()> {
+        const SPARE_DESCRIPTORS: usize = 4;
+        // A rewrite that failed may have taken the last of the space.
+        self.remove_drafts()?;
+        let file = self.disk.scratch(&self.dir)?;
+        let _spares = (0..SPARE_DESCRIPTORS).map(|_| file.duplicate()).collect::<Result<Vec<_>>>()?;
+        file.write(0, &vec![0xFF; bytes])?;
+        file.sync()
+    }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
+use super::recovery::Generation;
 use super::view::View;
 use super::waiters::{Wake, block_on};
 use super::{Shared, Store};
@@ -34,6 +35,7 @@ pub(super) struct Deferral {
     effort: Effort,
     deadline: Option<Instant>,
     interrupts: u64,
+    generation: Generation,
     owed: AtomicU64,
     has_written: AtomicBool,
 }
@@ -48,9 +50,19 @@ pub(super) struct CallState {
     deadline: Option<Instant>,
     /// How often reads had been interrupted when it began.
     interrupts: Option<u64>,
+    generation: Option<Generation>,
 }
 
 impl CallState {
+    /// For a call that a recovery ends.
+    pub fn during(generation: Generation) -> Self {
+        Self { generation: Some(generation), ..Self::default() }
+    }
+
+    pub fn require_current(&self, shared: &Shared) -> Result<()> {
+        self.generation.map_or(Ok(()), |generation| shared.require_generation(generation))
+    }
+
     pub fn may_go_on(&self, shared: &Shared) -> Result<()> {
         if self.has_written.get() {
             Ok(())
@@ -85,9 +97,9 @@ impl Store {
         deadline: Option<Instant>,
         calls: impl FnOnce(&Self) -> Result<T>,
     ) -> Result<(T, u64)> {
-        let interrupts = self.shared.interrupts.load(Relaxed);
-        let deferral =
-            Some(Deferral { effort, deadline, interrupts, owed: 0.into(), has_written: false.into() });
+        let (interrupts, generation) = (self.shared.interrupts.load(Relaxed), self.generation());
+        let (owed, has_written) = (0.into(), false.into());
+        let deferral = Some(Deferral { effort, deadline, interrupts, generation, owed, has_written });
         let handle = Self { shared: Arc::clone(&self.shared), threads: Arc::clone(&self.threads), deferral };
         let result = calls(&handle)?;
         Ok((result, handle.deferral.map_or(0, |deferral| deferral.owed.into_inner())))
@@ -104,7 +116,27 @@ impl Store {
         self.shared.when_synced(offset, wake)
     }
 
-    /// Likewise for room in the queue, which the caller has wanted `since` then.
+    /// What a store that [recovers](crate::Config::recovers) is asked for before a call that hands its wait back.
+    pub fn generation(&self) -> Generation {
+        self.shared.generation()
+    }
+
+    /// Like [`when_synced`](Self::when_synced), for the offset of a call that began in `generation`.
+    /// It fails if a recovery has come between, which gives the offsets of lost events to others.
+    pub fn when_synced_since(
+        &self,
+        generation: Generation,
+        offset: u64,
+        wake: impl FnOnce() -> Wake,
+    ) -> Option<Result<()>> {
+        match offset {
+            0 => Some(Ok(())),
+            _ if offset <= self.synced_offset() => Some(self.shared.require_generation(generation)),
+            _ => self.shared.when_synced_since(Some(generation), offset, wake()),
+        }
+    }
+
+    /// Like [`when_synced`](Self::when_synced), for room in the queue, which the caller has wanted `since` then.
     pub fn when_room(&self, since: Instant, wake: Wake) -> Option<Result<()>> {
         self.shared.when_room(since, wake)
     }
@@ -122,18 +154,31 @@ impl Store {
     pub(super) fn call<T>(&self, ack: Ack, attempt: impl Fn(View) -> Result<T>) -> Result<T> {
         let Some(deferral) = &self.deferral else {
             let interrupts = Some(self.shared.interrupts.load(Relaxed));
-            return self.shared.call_as(&CallState { interrupts, ..CallState::default() }, ack, attempt);
+            let call = CallState { interrupts, ..CallState::during(self.generation()) };
+            return self.shared.call_as(&call, ack, attempt);
         };
         let call = CallState {
             has_written: deferral.has_written.load(Relaxed).into(),
             deadline: deferral.deadline,
             interrupts: Some(deferral.interrupts),
-            ..CallState::default()
+            ..CallState::during(deferral.generation)
         };
-        let result = attempt(View { effort: deferral.effort, ..self.shared.view(&call) })?;
+        let result = View { effort: deferral.effort, ..self.shared.view(&call) }.attempt(attempt)?;
         deferral.has_written.store(call.has_written.get(), Relaxed);
         deferral.owed.fetch_max(ack.owed(&call), Relaxed);
         Ok(result)
+    }
+}
+
+impl View<'_> {
+    /// What was read while a recovery replaced the ledger counts for nothing. What was written is in its care.
+    fn attempt<T>(self, attempt: impl Fn(View) -> Result<T>) -> Result<T> {
+        self.call.require_current(self.shared)?;
+        let outcome = attempt(self);
+        if !self.call.has_written.get() {
+            self.call.require_current(self.shared)?;
+        }
+        outcome
     }
 }
 
@@ -150,19 +195,19 @@ impl Shared {
     }
 
     fn call_as<T>(&self, call: &CallState, ack: Ack, attempt: impl Fn(View) -> Result<T>) -> Result<T> {
+        let synced = |offset| match offset {
+            0 => Ok(()),
+            _ if offset <= self.log.durable() => call.require_current(self),
+            _ => block_on(|wake| self.when_synced_since(call.generation, offset, wake)),
+        };
         let mut since = None;
         loop {
-            match attempt(self.view(call)) {
+            match self.view(call).attempt(&attempt) {
                 Err(Error::Retry(Retry::WhenRoom)) => {
                     block_on(|wake| self.when_room(*since.get_or_insert_with(Instant::now), wake))?;
                 }
-                Err(Error::Retry(Retry::WhenSynced(offset))) => {
-                    block_on(|wake| self.when_synced(offset, wake))?
-                }
-                Ok(result) if ack.owed(call) > self.log.durable() => {
-                    return block_on(|wake| self.when_synced(call.needs.get(), wake)).map(|()| result);
-                }
-                outcome => return outcome,
+                Err(Error::Retry(Retry::WhenSynced(offset))) => synced(offset)?,
+                outcome => return outcome.and_then(|result| synced(ack.owed(call)).map(|()| result)),
             }
         }
     }

@@ -232,7 +232,9 @@ impl Auditor {
         const STRAY: &str = "it belongs to no open trace";
         match &record.entry {
             Entry::Start(start) => {
-                let earlier = self.open.insert(start.run.run_id.clone(), OpenTrace::new(record, start));
+                let earlier = self
+                    .open
+                    .insert(start.run.run_id.clone(), OpenTrace::new(record.offset, record.time, start));
                 require(earlier.is_none(), "it starts a trace that is open")?;
             }
             Entry::Step(step) => {

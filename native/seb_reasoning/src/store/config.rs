@@ -37,6 +37,9 @@ pub struct Config {
     pub retention: Retention,
     /// Whether retention waits to be told what is [relayed](crate::Store::relayed_below).
     pub is_relayed: bool,
+    /// Whether it takes writes again by itself after a failure, once the cause has passed. Otherwise
+    /// it has to be closed and opened.
+    pub recovers: bool,
     /// For injecting faults.
     pub disk_hook: Option<Arc<dyn DiskHook>>,
 }
@@ -57,6 +60,7 @@ impl Config {
             queue_timeout: Duration::from_secs(30),
             retention: Retention::default(),
             is_relayed: false,
+            recovers: false,
             disk_hook: None,
         }
     }

@@ -1,20 +1,20 @@
 //! What the index needs of a trace's steps, whether they are emitted here or imported.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use foldhash::quality::RandomState;
 
-use crate::index::schema::{Node, STEPS_PER_CHUNK, Term};
+use crate::index::SymbolSet;
+use crate::index::schema::{Node, STEPS_PER_CHUNK};
 use crate::record::Record;
-use crate::step::{StepType, TraceLevel};
+use crate::step::StepType;
 
 /// The number of a chunk, and its steps as distances from the node.
 pub(super) type Chunk = (usize, Vec<u64>);
 
 #[derive(Debug, Default)]
 pub(super) struct Contents {
-    /// Each with the lowest level of the steps that have it.
-    pub symbols: HashMap<Term, TraceLevel, RandomState>,
+    pub symbols: SymbolSet,
     pub step_types: HashSet<StepType, RandomState>,
     /// The steps after the last full chunk.
     pub last_steps: Vec<u64>,
@@ -25,10 +25,7 @@ impl Contents {
     /// Takes in the next step of the trace at `node`. Returns a chunk if it completes one.
     pub fn absorb(&mut self, node: Node, step: &Record) -> Option<Chunk> {
         self.step_types.extend(step.step_type().cloned());
-        for symbol in &step.symbols {
-            let level = self.symbols.entry(Term::symbol(symbol)).or_insert(step.level());
-            *level = step.level().min(*level);
-        }
+        self.symbols.add(&step.symbols, step.level());
         self.last_steps.push(step.offset - node);
         (self.last_steps.len() == STEPS_PER_CHUNK).then(|| {
             self.full_chunks += 1;

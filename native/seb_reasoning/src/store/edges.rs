@@ -1,12 +1,12 @@
 //! The graph of traces: their parents, and links added afterwards.
 
-use super::txn::Txn;
 use super::view::View;
 use super::{Ack, Store};
+use crate::Result;
+use crate::index::Key;
 use crate::index::schema::{self, Edge, Node};
 use crate::record::{Entry, Link};
 use crate::trace::{ParentKind, Target, Trace};
-use crate::{Error, Result, graph};
 
 impl Store {
     /// The ids of a trace's parents, in order: the trace id also of one that has been sealed since.
@@ -22,39 +22,27 @@ impl Store {
         self.limits().check_id("the relation", relation)?;
         self.call(Ack::Synced, |view| {
             let (source, target) = (view.resolve(source)?, view.resolve(target)?);
-            // The search can be long, so it holds the lock only if the graph changed meanwhile.
-            let searched = view.ledger(|ledger| ledger.graph_version)?;
-            view.check_acyclic(source, target)?;
-            let mut txn = Txn::begin(view)?;
-            if txn.view().get::<(Node, String)>(&schema::link(source, target, relation))?.is_some() {
-                return Ok(());
-            }
-            if txn.ledger.graph_version != searched {
-                txn.view().check_acyclic(source, target)?;
-            }
-            let row = txn.view().row(source)?;
-            let link = Link {
-                source_offset: source,
-                target_offset: target,
-                source_id: row.id(),
-                target_id: txn.view().row(target)?.id(),
-                run: row.run,
-                relation: relation.to_owned(),
-            };
-            txn.append(Entry::Link(Box::new(link)), Vec::new(), None).map(drop)
+            view.transact_linking(|txn| {
+                if txn.view().get::<(Node, String)>(&schema::link(source, target, relation))?.is_some() {
+                    return Ok(());
+                }
+                txn.require_acyclic(source, &[target])?;
+                let row = txn.view().row(source)?;
+                let link = Link {
+                    source_offset: source,
+                    target_offset: target,
+                    source_id: row.id(),
+                    target_id: txn.view().row(target)?.id(),
+                    run: row.run,
+                    relation: relation.to_owned(),
+                };
+                txn.append(Entry::Link(Box::new(link)), Vec::new(), None).map(drop)
+            })
         })
     }
 }
 
 impl View<'_> {
-    /// Refuses an edge from `child` to `parent` that would close a cycle.
-    pub fn check_acyclic(&self, child: Node, parent: Node) -> Result<()> {
-        match graph::find_path(parent, child, |node| self.above(node), |node| self.below(node))? {
-            Some(path) => Err(Error::Cycle { path: self.ids(&[&[child], &path[..]].concat())? }),
-            None => Ok(()),
-        }
-    }
-
     /// Its parents, and the traces it is linked to.
     pub fn above(&self, node: Node) -> Result<Vec<Node>> {
         let linked = self.links(node)?.into_iter().map(|(target, _)| target);
@@ -64,6 +52,15 @@ impl View<'_> {
     /// The traces that it is [`above`](Self::above).
     pub fn below(&self, node: Node) -> Result<Vec<Node>> {
         Ok([self.children(node, |_| true)?, self.values(&schema::links_to(node))?].concat())
+    }
+
+    /// Whether any trace is [`below`](Self::below) it.
+    pub fn has_any_below(&self, node: Node) -> Result<bool> {
+        let mut any = self.has_any(&schema::links_to(node))?;
+        for prefix in self.edges_to(node)? {
+            any = any || self.has_any(&prefix)?;
+        }
+        Ok(any)
     }
 
     /// The target and relation of each link from it.
@@ -79,11 +76,9 @@ impl View<'_> {
 
     /// The traces, open or sealed, that have `node` as a parent of these kinds.
     pub fn children(&self, node: Node, wanted: impl Fn(ParentKind) -> bool) -> Result<Vec<Node>> {
-        let row = self.row(node)?;
-        let origin = row.origin_or(self.shared.origin());
-        let mut edges: Vec<Edge> = self.values(&schema::children_of_open(origin, &row.run.run_id))?;
-        if let Some(sealed) = row.sealed {
-            edges.extend(self.values::<Edge>(&schema::children_of_sealed(sealed.trace_id))?);
+        let mut edges = Vec::new();
+        for prefix in self.edges_to(node)? {
+            edges.extend(self.values::<Edge>(&prefix)?);
         }
         let mut children: Vec<_> =
             edges.into_iter().filter(|edge| wanted(edge.1)).map(|edge| edge.0).collect();
@@ -97,7 +92,14 @@ impl View<'_> {
         self.find_target(target)?.map_or_else(|| Ok(target.id()), |node| Ok(self.row(node)?.id()))
     }
 
-    fn find_target(&self, target: &Target) -> Result<Option<Node>> {
+    /// The prefixes of the edges to a trace, by each of its names.
+    fn edges_to(&self, node: Node) -> Result<impl Iterator<Item = Key> + use<>> {
+        let row = self.row(node)?;
+        let open = schema::children_of_open(row.origin_or(self.shared.origin()), &row.run.run_id);
+        Ok(std::iter::once(open).chain(row.sealed.map(|sealed| schema::children_of_sealed(sealed.trace_id))))
+    }
+
+    pub fn find_target(&self, target: &Target) -> Result<Option<Node>> {
         match target {
             Target::Sealed(trace_id) => self.get(&schema::trace_id(&trace_id.0)),
             Target::Open { origin, run_id, .. } if origin == self.shared.origin() => self.find_own(run_id),

@@ -5,15 +5,14 @@ use std::sync::Arc;
 
 use super::call::CallState;
 use super::keeper::Job;
-use super::txn::Txn;
 use super::view::View;
 use super::waiters::{Wake, block_on};
 use super::{Ack, Shared, Store, indexer};
-use crate::index::schema::{self, Posting};
+use crate::index::schema::{self, Row};
 use crate::json::Json;
 use crate::log::{Parts, Strip};
 use crate::record::{Entry, Subject};
-use crate::{Body, Error, Result, index};
+use crate::{Body, Error, Result};
 
 impl Store {
     /// Removes the bodies, salts and symbols of a sealed trace, or of a query, from every file of
@@ -34,11 +33,13 @@ fn erase(shared: &Shared, id: &str, reason: &Body) -> Result<()> {
         let (first_offset, subject) = find_subject(view, id)?;
         // A record whose leaf is damaged could not be rewritten.
         view.each_record(&offsets_of(view, first_offset)?, Parts::Front, |_| Ok(()))?;
-        let mut txn = Txn::begin(view)?;
-        if !txn.view().is_erased(first_offset)? {
-            let entry = Entry::Erasure { subject, first_offset, reason_hash: reason.hash() };
-            txn.append(entry, Vec::new(), Some(reason.clone()))?;
-        }
+        view.transact(|txn| {
+            if !txn.view().is_erased(first_offset)? {
+                let entry = Entry::Erasure { subject, first_offset, reason_hash: reason.hash() };
+                txn.append(entry, Vec::new(), Some(reason.clone()))?;
+            }
+            Ok(())
+        })?;
         Ok(first_offset)
     })?;
     // Also if it was erased before: a segment may have been restored since.
@@ -84,22 +85,20 @@ pub(super) fn finish(shared: &Shared, again: Option<u64>) -> Result<()> {
             if offsets.contains(&offset) { Strip::BodyAndSymbols } else { Strip::Nothing }
         })?;
     }
-    purge_index(shared, &subjects)
+    purge_index(view, &subjects)
 }
 
 /// This comes last, since it also takes away the note that the erasures are unfinished.
-fn purge_index(shared: &Shared, subjects: &BTreeSet<u64>) -> Result<()> {
+fn purge_index(view: View, subjects: &BTreeSet<u64>) -> Result<()> {
+    let (shared, mut seal_offsets) = (view.shared, Vec::new());
+    for &node in subjects {
+        seal_offsets.extend(view.get::<Row>(&schema::row(node))?.map(|row| row.rank(node)));
+    }
     indexer::flush(shared)?;
     let _writing = shared.index_writer.lock();
     let stored = shared.ledger.lock().stored.clone().ok_or(Error::NotStarted)?;
-    let purged = stored.filtered(&shared.disk, |key, value| {
-        if !key.starts_with(schema::SYMBOLS) {
-            return Ok((!key.starts_with(schema::ERASING)).then(|| value.to_vec()));
-        }
-        let mut postings = index::decode_all::<Posting>(value)?;
-        postings.retain(|posting| !subjects.contains(&posting.node()));
-        Ok(Some(index::encode_all(&postings)?).filter(|bytes| !bytes.is_empty()))
-    })?;
+    let purged =
+        stored.erase(&Vec::from_iter(subjects.iter().copied().map(schema::erasing)), &seal_offsets)?;
     shared.ledger.lock().stored = Some(Arc::new(purged));
     Ok(())
 }

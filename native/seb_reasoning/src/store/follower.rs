@@ -7,41 +7,54 @@ use crossbeam_channel::Receiver;
 
 use super::janitor::Chore;
 use super::{Shared, indexer, restore};
-use crate::Result;
 use crate::index::Snapshot;
+use crate::{Error, Result};
 
 const POLL: Duration = Duration::from_millis(20);
-const INDEX_INTERVAL: Duration = Duration::from_secs(10);
+/// Opening an index checks all of it.
+const REOPEN_INTERVAL: Duration = Duration::from_secs(10);
 
 pub(super) fn run(shared: &Shared, chores: &Receiver<Chore>) -> Result<()> {
-    let mut index_taken = Instant::now();
+    let mut opened = Instant::now();
     while !matches!(chores.recv_timeout(POLL), Ok(Chore::Stop)) {
-        // Opened before the log is read, so that it covers no more than that.
-        let is_due = index_taken.elapsed() >= INDEX_INTERVAL && is_behind(shared);
-        let latest = is_due.then(|| Snapshot::open_read_only(&shared.directory.index_path()).ok());
-        let end = shared.log.look_for_more()?;
-        if end > shared.log.durable() {
-            restore::replay(shared, end)?;
-            shared.log.publish();
-            shared.waiters.synced(end);
-            shared.dispatcher.committed(Arc::default());
-        }
-        if let Some(latest) = latest {
-            indexer::adopt(
-                shared,
-                latest.filter(|latest| restore::covers_a_prefix(latest, &shared.directory, &shared.log)),
-            )?;
-            index_taken = Instant::now();
+        match catch_up(shared, &mut opened) {
+            Err(Error::Storage { .. }) if shared.config.recovers => {}
+            outcome => outcome?,
         }
     }
     Ok(())
 }
 
-/// Whether it reads the writer's index, as that was before the latest events.
-fn is_behind(shared: &Shared) -> bool {
+fn catch_up(shared: &Shared, opened: &mut Instant) -> Result<()> {
+    // Taken before the log is read, so that it covers no more than that.
+    let latest = newer_index(shared, opened);
+    let end = shared.log.look_for_more()?;
+    if end > shared.log.durable() {
+        restore::replay(shared, end)?;
+        shared.log.publish();
+        shared.waiters.synced(end);
+        shared.dispatcher.committed(Arc::default());
+    }
+    match latest {
+        Some(latest) if restore::covers_a_prefix(&latest, &shared.directory, &shared.log) => {
+            indexer::adopt(shared, latest)
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The writer cannot reuse the pages of a commit that a reader holds, so each is let go of at once.
+fn newer_index(shared: &Shared, opened: &mut Instant) -> Option<Snapshot> {
     let ledger = shared.ledger.lock();
-    ledger
-        .stored
-        .as_ref()
-        .is_some_and(|stored| !stored.is_writable() && stored.head.next_offset < ledger.next_offset)
+    let stored = ledger.stored.clone();
+    let stored =
+        stored.filter(|stored| !stored.is_writable() && stored.head.next_offset < ledger.next_offset)?;
+    drop(ledger);
+    let latest = if opened.elapsed() >= REOPEN_INTERVAL && stored.is_replaced() {
+        *opened = Instant::now();
+        Snapshot::open_read_only(&shared.directory.index_path())
+    } else {
+        stored.follow()
+    };
+    latest.ok().filter(|latest| latest.head.next_offset > stored.head.next_offset)
 }

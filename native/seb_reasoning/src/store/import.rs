@@ -1,18 +1,29 @@
 //! Taking in the traces of other logs.
 
-use std::collections::HashMap;
+use std::cell::Cell;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::txn::{Txn, announcements, check_parent_count};
+use super::bulk::{Bulk, CallSize};
+use super::contents::Contents;
+use super::parents::check_parent_count;
+use super::txn::{Txn, announcements};
 use super::view::View;
 use super::{Ack, Store};
-use crate::bundle::{Bundle, Verified};
+use crate::bundle::{Bundle, Proof, Verified};
 use crate::hash::Digest;
 use crate::index::schema::{self, Node};
 use crate::record::{Entry, ImportedStep, Run, Sealed, Source};
 use crate::step::{Step, StepType};
-use crate::trace::{Header, Parent, RecordedStep};
-use crate::{Error, Limits, Result, critique};
+use crate::trace::{Header, Parent, ParentKind, RecordedStep, Seal};
+use crate::{Body, Error, Limits, Result, critique};
+
+/// The steps of an import, ready to append.
+enum Steps {
+    Few(Vec<(Entry, Vec<String>, Option<Body>)>),
+    /// Taken when they are appended.
+    Many(Cell<Option<Box<(Bulk, Contents)>>>),
+}
 
 impl Store {
     /// Verifies a bundle, trusting this log's keys and the configured ones.
@@ -28,49 +39,112 @@ impl Store {
     }
 
     pub(crate) fn import_verified(&self, bundle: &Bundle) -> Result<Digest> {
-        let (seal, trace) = (bundle.seal()?, &bundle.trace);
+        let Bundle { trace, proof } = bundle;
+        self.import_steps(bundle.seal()?, proof, trace.query.as_ref(), trace.steps.iter().cloned().map(Ok))
+    }
+
+    /// Stores a trace whose steps are read once, and not all held. It verifies nothing.
+    pub(crate) fn import_steps(
+        &self,
+        seal: &Seal,
+        proof: &Proof,
+        query: Option<&Body>,
+        steps: impl Iterator<Item = Result<RecordedStep>>,
+    ) -> Result<Digest> {
         let header = &seal.header;
-        self.check_limits(header, bundle)?;
-        let sources = sources(&header.parents, &trace.steps);
+        self.check_header(header)?;
         let (origin, run) = (Some(header.origin.clone()), Arc::new(Run::of(header)));
         let by = Sealed { origin, run, trace_id: seal.trace_id, status: header.status };
-        self.call(Ack::Synced, |view| {
-            let mut txn = Txn::begin(view)?;
+        let mut sources = Sources::among(&header.parents);
+        let steps = self.prepare_steps(&by, query, steps, &mut sources)?;
+        let append = |txn: &mut Txn| {
             if txn.view().get::<Node>(&schema::trace_id(&seal.trace_id.0))?.is_some() {
                 return Ok(seal.trace_id);
             }
             check_not_replayed(txn.view(), header)?;
-            let withheld = header.query_hash.is_some() && trace.query.is_none();
+            let withheld = header.query_hash.is_some() && query.is_none();
             let start =
                 Entry::ImportStart { by: Box::new(by.clone()), query_hash: header.query_hash, withheld };
-            let node = txn.append(start, Vec::new(), trace.query.clone())?;
-            for (index, step) in (0..).zip(&trace.steps) {
-                let RecordedStep { timestamp, step_hash, step_type, level, symbols, body } = step.clone();
-                let withheld = body.is_none();
-                let step =
-                    ImportedStep { by: by.clone(), index, timestamp, step_hash, step_type, level, withheld };
-                txn.append(Entry::ImportStep(Box::new(step)), symbols, body)?;
-            }
-            let imported =
-                Entry::Import { seal: Box::new(seal.clone()), proof: Box::new(bundle.proof.clone()) };
+            let node = steps.append_after(txn, start, query.cloned())?;
+            let imported = Entry::Import { seal: Box::new(seal.clone()), proof: Box::new(proof.clone()) };
             let placed = |source: Source| Source { offset: node + 1 + source.offset, ..source };
-            let parents = sources.iter().map(|(parent, source)| (*parent, source.map(placed)));
+            let parents = header.parents.iter().map(|parent| (parent, sources.of(parent).map(placed)));
             for entry in std::iter::once(imported).chain(announcements(&by, parents)) {
                 txn.append(entry, Vec::new(), None)?;
             }
             Ok(seal.trace_id)
+        };
+        self.call(Ack::Synced, |view| match steps {
+            Steps::Few(_) => view.transact(append),
+            Steps::Many(_) => view.transact_bulk(append),
         })
     }
 
-    fn check_limits(&self, header: &Header, Bundle { trace, .. }: &Bundle) -> Result<()> {
+    fn prepare_steps(
+        &self,
+        by: &Sealed,
+        query: Option<&Body>,
+        steps: impl Iterator<Item = Result<RecordedStep>>,
+        sources: &mut Sources,
+    ) -> Result<Steps> {
+        let (mut size, mut few, mut many) = (CallSize::default(), Vec::new(), None);
+        size.add_body(query);
+        self.check_body(query)?;
+        for (index, step) in (0..).zip(steps) {
+            let step = step?;
+            size.add_step(step.symbols.len(), step.body.as_ref());
+            self.check_trace_size(&size)?;
+            self.check_body(step.body.as_ref())?;
+            sources.note(index, &step);
+            let RecordedStep { timestamp, step_hash, step_type, level, symbols, body } = step;
+            let withheld = body.is_none();
+            let step =
+                ImportedStep { by: by.clone(), index, timestamp, step_hash, step_type, level, withheld };
+            few.push((Entry::ImportStep(Box::new(step)), symbols, body));
+            if size.is_big() {
+                self.call(Ack::Queued, |view| view.allow_disk())?;
+                let (bulk, contents) = match &mut many {
+                    Some(many) => many,
+                    None => many.insert((Bulk::new(&self.shared.log)?, Contents::default())),
+                };
+                few.drain(..).try_for_each(|step| bulk.push(step, |record| contents.absorb(0, record)))?;
+            }
+        }
+        Ok(if many.is_some() { Steps::Many(Cell::new(many.map(Box::new))) } else { Steps::Few(few) })
+    }
+
+    fn check_header(&self, header: &Header) -> Result<()> {
         let limits = self.limits();
         limits.check_agent(&header.agent_id)?;
         limits.check_id("run_id", &header.run_id)?;
         limits.check_id("competency", &header.competency)?;
-        check_parent_count(header.parents.len())?;
-        let bodies = || trace.steps.iter().flat_map(|step| &step.body).chain(&trace.query);
-        self.check_trace_size(trace.steps.len(), bodies())?;
-        bodies().try_for_each(|body| body.value()?.canonical_within("a step or query", limits).map(drop))
+        check_parent_count(header.parents.len())
+    }
+
+    fn check_body(&self, body: Option<&Body>) -> Result<()> {
+        body.map_or(Ok(()), |body| body.value()?.canonical_within("a step or query", self.limits()).map(drop))
+    }
+}
+
+impl Steps {
+    /// Returns the offset of `start`.
+    fn append_after(&self, txn: &mut Txn, start: Entry, query: Option<Body>) -> Result<Node> {
+        match self {
+            Self::Few(steps) => {
+                let node = txn.append(start, Vec::new(), query)?;
+                for (entry, symbols, body) in steps.iter().cloned() {
+                    txn.append(entry, symbols, body)?;
+                }
+                Ok(node)
+            }
+            Self::Many(steps) => {
+                let (bulk, contents) =
+                    *steps.take().ok_or_else(|| Error::internal("an import was made twice"))?;
+                txn.now = bulk.time;
+                let node = txn.append(start, Vec::new(), query)?;
+                txn.append_imported_steps(node, bulk, contents).map(|()| node)
+            }
+        }
     }
 }
 
@@ -88,39 +162,49 @@ fn check_not_replayed(view: View, header: &Header) -> Result<()> {
     Err(Error::Replay { origin, agent_id, sequence_no, problem })
 }
 
-/// The step that gave the trace each parent, with its index in place of its offset.
-fn sources<'p>(parents: &'p [Parent], steps: &[RecordedStep]) -> Vec<(&'p Parent, Option<Source>)> {
-    let (mut by_target, mut by_kind) = (HashMap::new(), HashMap::new());
-    for (offset, step) in (0..).zip(steps) {
-        if let Some(body) = step.body.as_ref().filter(|_| critique::is_critique(step.step_type.as_ref()))
+/// The step that gave a trace each parent, with its index in place of its offset.
+struct Sources<'p> {
+    parents: &'p [Parent],
+    names: HashSet<(ParentKind, String)>,
+    by_target: HashMap<(ParentKind, String), Source>,
+    by_kind: HashMap<ParentKind, Option<Source>>,
+}
+
+impl<'p> Sources<'p> {
+    fn among(parents: &'p [Parent]) -> Self {
+        let names = parents.iter().map(|parent| (parent.kind, parent.target.id())).collect();
+        Self { parents, names, by_target: HashMap::new(), by_kind: HashMap::new() }
+    }
+
+    fn note(&mut self, index: u32, step: &RecordedStep) {
+        let (offset, Some(body)) = (index.into(), &step.body) else { return };
+        if critique::is_critique(step.step_type.as_ref())
             && let Some((said, index, _)) = body.value().ok().as_ref().and_then(critique::read_step)
         {
-            by_kind.insert(said.severity.parent_kind(), Some(Source { offset, target_step: Some(index) }));
+            self.by_kind
+                .insert(said.severity.parent_kind(), Some(Source { offset, target_step: Some(index) }));
         }
         let names =
             matches!(step.step_type, Some(StepType::Challenge | StepType::Rebuttal | StepType::Compose));
-        let parsed = step
-            .body
-            .as_ref()
-            .filter(|_| names)
-            .map(|body| Step::parse(body.json().as_bytes(), &Limits::CEILING));
-        let Some(Ok(Step { targets, target_step, .. })) = parsed else { continue };
+        let parsed = names.then(|| Step::parse(body.json().as_bytes(), &Limits::CEILING));
+        let Some(Ok(Step { targets, target_step, .. })) = parsed else { return };
         let source = Source { offset, target_step };
         if let Some((kind, _)) = targets.first() {
-            let of_kind = parents.iter().filter(|parent| parent.kind == *kind);
-            by_kind
+            let of_kind = self.parents.iter().filter(|parent| parent.kind == *kind);
+            self.by_kind
                 .entry(*kind)
                 .and_modify(|lone| *lone = None)
                 .or_insert_with(|| Some(source).filter(|_| of_kind.count() <= targets.len()));
         }
-        for target in targets {
-            by_target.entry(target).or_insert(source);
+        for target in targets.into_iter().filter(|target| self.names.contains(target)) {
+            self.by_target.entry(target).or_insert(source);
         }
     }
-    // A step may name its target by a run id that only the other log knows, so a step that is
-    // alone of its kind counts too, if it can account for every parent of that kind.
-    let source = |parent: &Parent| {
-        by_target.get(&(parent.kind, parent.target.id())).copied().or_else(|| *by_kind.get(&parent.kind)?)
-    };
-    parents.iter().map(|parent| (parent, source(parent))).collect()
+
+    /// A step may name its target by a run id that only the other log knows, so a step that is
+    /// alone of its kind counts too, if it can account for every parent of that kind.
+    fn of(&self, parent: &Parent) -> Option<Source> {
+        let named = self.by_target.get(&(parent.kind, parent.target.id())).copied();
+        named.or_else(|| *self.by_kind.get(&parent.kind)?)
+    }
 }

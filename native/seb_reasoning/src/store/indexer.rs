@@ -3,7 +3,10 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::MutexGuard;
+
 use super::Shared;
+use super::call::CallState;
 use super::waiters::block_on;
 use crate::index::{Head, Snapshot};
 use crate::log::Parts;
@@ -15,8 +18,11 @@ const INTERVAL: Duration = Duration::from_secs(5);
 pub(super) fn run(shared: &Shared) -> Result<()> {
     loop {
         shared.indexer_bell.wait_until(Instant::now() + INTERVAL);
-        let is_last = shared.ledger.lock().refusal.is_some();
-        flush(shared)?;
+        let (is_last, writing) = (shared.is_closing(), shared.index_writer.lock());
+        // A failed store's overlay may hold what its log never will.
+        if shared.failure(&shared.ledger.lock()).is_none() {
+            flush_holding(shared, writing)?;
+        }
         if is_last {
             return Ok(());
         }
@@ -25,8 +31,14 @@ pub(super) fn run(shared: &Shared) -> Result<()> {
 
 /// Writes all that the overlay holds, once the events behind it are synced.
 pub(super) fn flush(shared: &Shared) -> Result<()> {
-    let _writing = shared.index_writer.lock();
+    flush_holding(shared, shared.index_writer.lock())
+}
+
+fn flush_holding(shared: &Shared, _writing: MutexGuard<()>) -> Result<()> {
     let mut ledger = shared.ledger.lock();
+    if let Some(refusal) = ledger.refusal.as_ref().filter(|_| ledger.is_torn) {
+        return Err(refusal.clone());
+    }
     let next_offset = ledger.next_offset;
     if next_offset == ledger.overlay.base
         || ledger.stored.as_ref().is_some_and(|stored| !stored.is_writable())
@@ -42,6 +54,9 @@ pub(super) fn flush(shared: &Shared) -> Result<()> {
         block_on(|wake| shared.when_synced(next_offset, wake))?;
     }
     let last_leaf = Some(shared.log.read(next_offset - 1, Parts::Front)?.leaf_hash(shared.origin()));
+    if shared.tree.lock().frontier().size() < next_offset {
+        shared.view(&CallState::default()).frontier(next_offset)?;
+    }
     let tiles = shared.tree.lock().tiles_below(next_offset)?;
     let latest = stored.commit(&[&frozen, &tiles], Head { next_offset, last_leaf })?;
 
@@ -55,12 +70,13 @@ pub(super) fn flush(shared: &Shared) -> Result<()> {
     Ok(())
 }
 
-/// For a reader: lets go of the frozen overlay once the writer's index covers it, and freezes the next.
-pub(super) fn adopt(shared: &Shared, latest: Option<Snapshot>) -> Result<()> {
+/// For a reader: takes a newer index. Once that covers the frozen overlay, the next is frozen.
+pub(super) fn adopt(shared: &Shared, latest: Snapshot) -> Result<()> {
     let mut ledger = shared.ledger.lock();
     let covered = ledger.overlay.base;
-    if let Some(latest) = latest.filter(|latest| latest.head.next_offset >= covered) {
-        ledger.stored = Some(Arc::new(latest));
+    let covers = latest.head.next_offset >= covered;
+    ledger.stored = Some(Arc::new(latest));
+    if covers {
         ledger.freeze()?;
         drop(ledger);
         shared.tree.lock().forget_tiles_below(covered);

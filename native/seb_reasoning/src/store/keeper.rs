@@ -1,4 +1,5 @@
-//! The thread for slow work on files, one job at a time: erasure, changes of key, retention and packing.
+//! The thread for slow work on files, one job at a time: erasure, changes of key, retention,
+//! packing and recovery.
 
 use std::time::{Duration, Instant};
 
@@ -6,6 +7,7 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use parking_lot::RwLock;
 
 use super::packing::Packer;
+use super::recovery::Recoverer;
 use super::retention::Expirer;
 use super::threads::without_panic;
 use super::waiters::Wake;
@@ -47,6 +49,7 @@ impl Keeper {
 
 pub(super) fn run(shared: &Shared, jobs: &Receiver<Job>) -> Result<()> {
     let (mut expirer, mut packer, mut due) = (Expirer::default(), Packer::default(), Instant::now() + TICK);
+    let mut recoverer = Recoverer::new();
     loop {
         match jobs.recv_deadline(due) {
             Ok(Job { work, wake }) => wake(attempt(shared, || work(shared))),
@@ -55,12 +58,17 @@ pub(super) fn run(shared: &Shared, jobs: &Receiver<Job>) -> Result<()> {
         }
         // Also after a job, so that a stream of them cannot hold these off.
         if Instant::now() >= due {
+            if recoverer.step(shared) {
+                // They may have passed over a segment that they failed on.
+                (expirer, packer) = Default::default();
+            }
             // What damage or a full queue keeps from being done is left, or tried again later.
             let has_more = attempt(shared, || expirer.step(shared)).unwrap_or(false)
                 || attempt(shared, || packer.step(shared)).unwrap_or(false);
             due = Instant::now() + if has_more { Duration::ZERO } else { TICK };
         }
     }
+    recoverer.attempt(shared);
     // A failure here has failed the store, which says so on closing.
     let _ = attempt(shared, || {
         shared.call(Ack::Synced, |view| view.rely_on_all()).and_then(|()| packer.finish(shared))

@@ -1,6 +1,5 @@
 //! Recording what a kernel reports, with the checks that carry on from one report to the next.
 
-use super::txn::Txn;
 use super::{Ack, StartOptions, Store};
 use crate::hash::{Digest, sha256};
 use crate::index::schema;
@@ -20,34 +19,40 @@ impl Store {
     pub fn on_kernel(&self, event: KernelEvent) -> Result<Digest> {
         let append_at = |offset| format!("kernel/append/{offset}");
         self.call(Ack::Synced, |view| {
-            let mut txn = Txn::begin(view)?;
-            let state = |name: &str| txn.view().get::<String>(&schema::state(name));
-            let position = state(POSITION)?.map(|text| serde_json::from_str::<Position>(&text)).transpose();
-            let appended_hash = match event {
-                KernelEvent::Commit { offset, .. } => {
-                    state(&append_at(offset))?.and_then(|hex| Digest::parse(&hex))
+            view.transact(|txn| {
+                let state = |name: &str| txn.view().get::<String>(&schema::state(name));
+                let position =
+                    state(POSITION)?.map(|text| serde_json::from_str::<Position>(&text)).transpose();
+                let appended_hash = match event {
+                    KernelEvent::Commit { offset, .. } => {
+                        state(&append_at(offset))?.and_then(|hex| Digest::parse(&hex))
+                    }
+                    _ => None,
+                };
+                let (steps, next) =
+                    event.judge(position.map_err(Error::internal)?.unwrap_or_default(), appended_hash);
+                let steps = steps
+                    .into_iter()
+                    .map(|step| Step::new(step, Notation::Json, self.limits()))
+                    .collect::<Result<Vec<_>>>()?;
+                let parents = Vec::from_iter(state(TIP)?.map(|tip| (ParentKind::Extends, tip)));
+                let options = StartOptions {
+                    agent_id: Some(KERNEL_AGENT.to_owned()),
+                    parents,
+                    ..StartOptions::default()
+                };
+                let mut changes = Vec::new();
+                if let Some(next) = next {
+                    changes
+                        .push((POSITION.to_owned(), serde_json::to_string(&next).map_err(Error::internal)?));
+                    if let KernelEvent::Append { offset, event_hash } = event {
+                        changes.push((append_at(offset), sha256(event_hash).to_string()));
+                    }
                 }
-                _ => None,
-            };
-            let (steps, next) =
-                event.judge(position.map_err(Error::internal)?.unwrap_or_default(), appended_hash);
-            let steps = steps
-                .into_iter()
-                .map(|step| Step::new(step, Notation::Json, self.limits()))
-                .collect::<Result<Vec<_>>>()?;
-            let parents = Vec::from_iter(state(TIP)?.map(|tip| (ParentKind::Extends, tip)));
-            let options =
-                StartOptions { agent_id: Some(KERNEL_AGENT.to_owned()), parents, ..StartOptions::default() };
-            let mut changes = Vec::new();
-            if let Some(next) = next {
-                changes.push((POSITION.to_owned(), serde_json::to_string(&next).map_err(Error::internal)?));
-                if let KernelEvent::Append { offset, event_hash } = event {
-                    changes.push((append_at(offset), sha256(event_hash).to_string()));
-                }
-            }
-            let trace_id = self.opening(&options, event.competency())?.record(&mut txn, &steps)?;
-            changes.push((TIP.to_owned(), trace_id.to_string()));
-            txn.append(Entry::State(changes), Vec::new(), None).map(|_| trace_id)
+                let trace_id = self.opening(&options, event.competency())?.record(txn, &steps)?;
+                changes.push((TIP.to_owned(), trace_id.to_string()));
+                txn.append(Entry::State(changes), Vec::new(), None).map(|_| trace_id)
+            })
         })
     }
 }

@@ -3,15 +3,21 @@
 //! [`Ledger::apply`] is the one place where a record changes that state, both as it is written
 //! and when the log is read again after a restart.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::Shared;
+use super::call::CallState;
+use super::chains::ChainEntries;
 use super::contents::{Chunk, Contents};
 use super::open_set::OpenSet;
 use super::open_trace::OpenTrace;
-use crate::index::schema::{self, Edge, Node, Posting, Row, SealedRow, Term};
-use crate::index::{Overlay, Snapshot};
+use super::view::View;
+use crate::index::schema::{self, Edge, Node, Posting, Row, SealedRow, SpanTimes, TIME_SPAN, Term};
+use crate::index::{Overlay, SealedSymbols, Snapshot};
 use crate::keys::{PublicKey, Signer};
+use crate::log::Spool;
 use crate::record::{Entry, Record, Run, Start};
 use crate::step::TraceLevel;
 use crate::trace::{Parent, Seal, Status};
@@ -31,6 +37,8 @@ pub(super) struct Ledger {
     pub queue: Vec<Record>,
     pub queue_bytes: usize,
     pub writing: Arc<Vec<Record>>,
+    /// The steps of the big calls in the queue, each with the offset of the record before them.
+    pub spools: VecDeque<(Node, Spool)>,
     pub open: OpenSet,
     pub overlay: Overlay,
     pub frozen: Option<Arc<Overlay>>,
@@ -44,10 +52,14 @@ pub(super) struct Ledger {
     pub key_since: u64,
     /// Why nothing more can be written.
     pub refusal: Option<Error>,
-    /// Rises whenever a path between two existing traces may have appeared.
-    pub graph_version: u64,
+    /// Whether a transaction broke off, so that this holds what the log never will.
+    pub is_torn: bool,
+    /// How often edges were added from a trace that had something below it.
+    pub inner_edges: u64,
     /// The import whose group of records is being applied.
-    importing: Option<(Node, Contents)>,
+    pub importing: Option<(Node, Contents)>,
+    /// Of the last span that a trace was sealed in.
+    pub times: Option<SpanTimes>,
     default_idle_timeout: Duration,
     unindexed_log_bytes: usize,
 }
@@ -59,6 +71,7 @@ impl Ledger {
             queue: Vec::new(),
             queue_bytes: 0,
             writing: Arc::default(),
+            spools: VecDeque::new(),
             open: OpenSet::default(),
             overlay: Overlay::starting_at(stored.head.next_offset),
             frozen: None,
@@ -66,7 +79,9 @@ impl Ledger {
             signer: None,
             keys: vec![first_key],
             key_since: 0,
-            graph_version: 0,
+            is_torn: false,
+            inner_edges: 0,
+            times: None,
             importing: None,
             refusal: None,
             default_idle_timeout,
@@ -89,17 +104,27 @@ impl Ledger {
             || self.open.changed_count() >= FLUSH_OPEN_TRACES
     }
 
-    /// A record that is not known to be in the log yet.
+    /// A record that is not known to be in the log yet, unless it is in a spool.
     pub fn unwritten(&self, offset: u64) -> Option<&Record> {
-        [&self.queue, &*self.writing]
-            .into_iter()
-            .find_map(|records| records.get(offset.checked_sub(records.first()?.offset)? as usize))
+        [&self.queue, &*self.writing].into_iter().find_map(|records| {
+            records.get(records.binary_search_by_key(&offset, |record| record.offset).ok()?)
+        })
     }
 
-    pub fn apply(&mut self, record: &Record) -> Result<()> {
+    pub fn importing_node(&self) -> Option<Node> {
+        self.importing.as_ref().map(|(node, _)| *node)
+    }
+
+    pub fn apply(&mut self, shared: &Shared, record: &Record) -> Result<()> {
+        if record.adds_edges() {
+            // Its lookups are not the caller's to cut short.
+            let call = CallState::default();
+            let entries = ChainEntries::of(View { held: Some(self), ..shared.view(&call) }, self, record)?;
+            entries.put(&mut self.overlay, record.offset)?;
+        }
         match &record.entry {
             Entry::Start(start) => {
-                self.admit(OpenTrace::new(record, start), start);
+                self.admit(OpenTrace::new(record.offset, record.time, start), start);
                 self.add_edges(record.offset, &start.parents, record.offset)?;
             }
             Entry::Step(step) => self.extend(record, &step.run.run_id, &step.parents)?,
@@ -125,7 +150,6 @@ impl Ledger {
                     record.offset,
                 )?;
                 self.overlay.put(schema::backlink(source, target), &source, record.offset)?;
-                self.graph_version += 1;
             }
             Entry::State(changes) => {
                 for (name, value) in changes {
@@ -180,17 +204,16 @@ impl Ledger {
         let trace = self.open.touch(run_id).ok_or_else(not_open)?;
         let (node, chunk) = (trace.node, trace.absorb(record));
         self.put_chunk(node, chunk, record.offset)?;
-        self.graph_version += parents.len() as u64;
         self.add_edges(node, parents, record.offset)
     }
 
-    fn put_chunk(&mut self, node: Node, chunk: Option<Chunk>, offset: u64) -> Result<()> {
+    pub fn put_chunk(&mut self, node: Node, chunk: Option<Chunk>, offset: u64) -> Result<()> {
         chunk.map_or(Ok(()), |(number, steps)| {
             self.overlay.put(schema::step_chunk(node, number), &steps, offset)
         })
     }
 
-    fn add_edges(&mut self, child: Node, parents: &[Parent], offset: u64) -> Result<()> {
+    pub fn add_edges(&mut self, child: Node, parents: &[Parent], offset: u64) -> Result<()> {
         parents.iter().try_for_each(|parent| {
             let edge: Edge = (child, parent.kind);
             self.overlay.put(schema::edge(parent, child), &edge, offset)
@@ -199,7 +222,7 @@ impl Ledger {
 
     fn complete(&mut self, offset: u64, seal: &Seal) -> Result<()> {
         let header = &seal.header;
-        let trace = self.open.remove(&header.run_id).ok_or_else(not_open)?;
+        let trace = self.open.remove(&header.run_id, offset).ok_or_else(not_open)?;
         if trace.node < self.overlay.base {
             self.overlay.remove(schema::open(trace.node));
         }
@@ -209,7 +232,6 @@ impl Ledger {
 
     fn import(&mut self, offset: u64, seal: &Seal) -> Result<()> {
         let (node, contents) = self.importing.take().ok_or_else(not_open)?;
-        self.graph_version += 1;
         self.add_edges(node, &seal.header.parents, offset)?;
         self.overlay.put(schema::imported(&seal.header), &(), offset)?;
         self.index_sealed(node, false, Some(seal.header.origin.clone()), contents, offset, seal)
@@ -242,16 +264,20 @@ impl Ledger {
 
         let attacks =
             header.status == Status::Completed && header.parents.iter().any(|parent| parent.kind.attacks());
-        let public = [Term::SEALED, Term::agent(&header.agent_id), Term::competency(&header.competency)]
+        let (distance, base) = (offset - node, self.overlay.base);
+        let posting = Posting { seal_offset: offset, distance, level: TraceLevel::PublicSafe };
+        [Term::SEALED, Term::agent(&header.agent_id), Term::competency(&header.competency)]
             .into_iter()
-            .chain([Term::time(header.created_at)])
             .chain(attacks.then_some(Term::ATTACKER))
             .chain(contents.step_types.iter().map(Term::step_type))
-            .map(|term| (term, TraceLevel::PublicSafe));
-        public.chain(contents.symbols).try_for_each(|(term, level)| {
-            let posting = Posting { seal_offset: offset, distance: offset - node, level };
-            self.overlay.append(term.key(offset, self.overlay.base), &posting, offset)
-        })
+            .try_for_each(|term| self.overlay.append(term.key(offset, base), &posting, offset))?;
+        self.overlay.add_symbols(SealedSymbols { seal_offset: offset, distance, set: contents.symbols });
+
+        let (span, time) = (offset - offset % TIME_SPAN, header.created_at);
+        let (_, first, last) = self.times.filter(|times| times.0 == span).unwrap_or((span, time, time));
+        let times = *self.times.insert((span, first.min(time), last.max(time)));
+        self.overlay.put(schema::times(offset), &times, offset)?;
+        self.overlay.append(Term::TIMED.key(offset, base), &(posting, time), offset)
     }
 }
 

@@ -4,7 +4,9 @@
 //! offsets. The writer syncs them in batches; the dispatcher and the indexer follow the writer.
 
 mod argument;
+mod bulk;
 mod call;
+mod chains;
 mod check;
 mod config;
 mod contents;
@@ -25,13 +27,16 @@ mod open_trace;
 mod opening;
 mod overview;
 mod packing;
+mod parents;
 mod proving;
 mod reading;
 mod recording;
+mod recovery;
 mod remarks;
 mod restore;
 mod retention;
 mod rotation;
+mod salvage;
 mod search;
 mod shared;
 mod sharing;
@@ -55,6 +60,7 @@ pub use config::Config;
 pub use knowledge::{KnowledgeObject, Relation};
 pub use open_set::Owner;
 pub use overview::{Overview, StepPage};
+pub use recovery::{Generation, Health, HealthWatcher, OwnedTrace, Recovery};
 pub use remarks::Remark;
 pub use retention::Retention;
 use shared::{Shared, is_failure};
@@ -173,7 +179,7 @@ impl Store {
             ("open_traces", ledger.open.len().into()),
             ("subscriptions", shared.dispatcher.subscription_count().into()),
             ("segments", segments.into()),
-            ("failure", ledger.refusal.clone().filter(is_failure).map(|error| error.to_string()).into()),
+            ("failure", shared.failure(&ledger).map(|error| error.to_string()).into()),
         ]))
     }
 }

@@ -1,6 +1,6 @@
 //! All open traces, and which to abandon next.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -9,6 +9,15 @@ use crate::index::schema::Node;
 
 /// Names whatever a trace should not outlive, such as an Erlang process.
 pub type Owner = Vec<u8>;
+
+/// What only memory knows of a trace that has an owner.
+#[derive(Debug, Clone)]
+pub(super) struct Ownership {
+    pub run_id: String,
+    pub owner: Owner,
+    /// Zero once the owner is gone.
+    idle_timeout: Duration,
+}
 
 #[derive(Debug)]
 struct Slot {
@@ -26,6 +35,11 @@ impl Slot {
     fn deadline(&self) -> Option<Instant> {
         self.last_active.checked_add(self.idle_timeout)
     }
+
+    fn ownership(&self) -> Option<Ownership> {
+        let owner = self.owner.clone()?;
+        Some(Ownership { run_id: self.trace.run.run_id.clone(), owner, idle_timeout: self.idle_timeout })
+    }
 }
 
 /// A step does not touch the queues: an entry found to be out of date is put back where it belongs.
@@ -38,6 +52,8 @@ pub(super) struct OpenSet {
     by_last_offset: BTreeSet<(u64, Node)>,
     /// Those whose row in the index is out of date.
     changed: HashSet<Node>,
+    /// By the offset of their seal, until that is synced: a failure would open them again.
+    sealed: VecDeque<(u64, Ownership)>,
 }
 
 impl OpenSet {
@@ -91,8 +107,10 @@ impl OpenSet {
         Some(&mut slot.trace)
     }
 
-    pub fn remove(&mut self, run_id: &str) -> Option<OpenTrace> {
+    /// Takes out the trace that is sealed at `offset`.
+    pub fn remove(&mut self, run_id: &str, offset: u64) -> Option<OpenTrace> {
         let node = self.by_run.remove(run_id)?;
+        self.sealed.extend(self.slots.get(&node)?.ownership().map(|ownership| (offset, ownership)));
         self.set_owner(node, None);
         let slot = self.slots.remove(&node)?;
         if let Some(deadline) = slot.queued_deadline {
@@ -123,6 +141,24 @@ impl OpenSet {
         }
         if let Some(owner) = owner {
             self.by_owner.entry(owner).or_default().insert(node);
+        }
+    }
+
+    pub fn forget_sealed_below(&mut self, synced: u64) {
+        self.sealed.drain(..self.sealed.partition_point(|(offset, _)| *offset < synced));
+    }
+
+    /// Of the traces that are open, or may be on disk.
+    pub fn ownerships(&self) -> Vec<Ownership> {
+        let sealed = self.sealed.iter().map(|(_, ownership)| ownership.clone());
+        self.slots.values().filter_map(|slot| slot.ownership()).chain(sealed).collect()
+    }
+
+    pub fn restore_ownership(&mut self, node: Node, ownership: &Ownership) {
+        self.set_owner(node, Some(ownership.owner.clone()));
+        if let Some(slot) = self.slots.get_mut(&node) {
+            slot.idle_timeout = ownership.idle_timeout;
+            requeue(&mut self.by_deadline, slot);
         }
     }
 

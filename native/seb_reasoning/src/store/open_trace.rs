@@ -26,27 +26,32 @@ pub(super) struct OpenTrace {
     pub contents: Contents,
     query_hash: Option<Digest>,
     steps: StepsHasher,
-
     parent_records: Vec<u64>,
 }
 
 impl OpenTrace {
-    pub fn new(record: &Record, start: &Start) -> Self {
+    pub fn new(node: Node, created_at: Timestamp, start: &Start) -> Self {
         Self {
-            node: record.offset,
+            node,
             run: Arc::clone(&start.run),
             competency: start.competency.clone(),
-            created_at: record.time,
+            created_at,
             implicit: start.implicit,
-            last_offset: record.offset,
+            last_offset: node,
             confidence: None,
             parents: start.parents.iter().map(|parent| (parent.clone(), None)).collect(),
             contents: Contents::default(),
             query_hash: start.query_hash,
             steps: StepsHasher::default(),
-
             parent_records: Vec::new(),
         }
+    }
+
+    /// The same trace, begun at `node` in place of offset 0.
+    pub fn moved_to(mut self, node: Node) -> Self {
+        (self.node, self.last_offset) = (node, node + self.last_offset);
+        self.parents.values_mut().flatten().for_each(|source| source.offset += node);
+        self
     }
 
     pub fn step_count(&self) -> u32 {

@@ -69,6 +69,13 @@ impl Store {
             read_only: lock.is_none(),
             relayed: (if config.is_relayed { 0 } else { u64::MAX }).into(),
             interrupts: 0.into(),
+            closing: false.into(),
+            has_failed: Mutex::default(),
+            last_failure: Mutex::default(),
+            generation: 0.into(),
+            health_watchers: Mutex::default(),
+            hashing: Mutex::default(),
+            inner_edge_turn: Mutex::default(),
             more_stats: Mutex::default(),
             config,
             directory,
@@ -83,13 +90,11 @@ impl Store {
             indexer_bell: Bell::default(),
             dispatcher,
         });
-        shared.waiters.synced(shared.log.durable());
         restore::restore(&shared)?;
         if shared.read_only {
             shared.ledger.lock().refusal = Some(Error::ReadOnly { data_dir: shared.directory.root.clone() });
         } else {
-            let key = shared.ledger.lock().key();
-            shared.ledger.lock().signer = Some(shared.directory.settle_key(&shared.disk, key)?);
+            restore::take_signer(&shared)?;
             erasure::finish(&shared, None)?;
         }
         let threads = Arc::new(Threads::start(&shared, lock, inbox)?);

@@ -14,7 +14,7 @@ impl Store {
     /// The signed note of the log's size and root. It covers what is synced, and nothing else.
     pub fn checkpoint(&self) -> Result<String> {
         self.call(Ack::Synced, |view| {
-            let (signer, frontier) = signable(view, 0)?;
+            let (signer, frontier) = signable(view, view.shared.log.durable())?;
             Ok(sign(view, &signer, &frontier))
         })
     }
@@ -24,7 +24,7 @@ impl Store {
     pub fn consistency(&self, old: &Note, new: &Note) -> Result<Vec<Digest>> {
         let keys = self.keys()?;
         self.call(Ack::Synced, |view| {
-            let frontier = view.shared.tree.lock().frontier().clone();
+            let frontier = view.frontier(old.claim.size.max(new.claim.size))?;
             let root = |size| Ok(Frontier::load(size, view.nodes(&frontier))?.root());
             for note in [old, new] {
                 note.check_against(self.origin(), &keys, frontier.size(), root)?;
@@ -45,7 +45,7 @@ impl Store {
 pub(super) fn signable(view: View, size: u64) -> Result<(Signer, Frontier)> {
     let (signer, key, since) =
         view.ledger(|ledger| (ledger.signer.clone(), ledger.key(), ledger.key_since))?;
-    let frontier = view.shared.tree.lock().frontier().clone();
+    let frontier = view.frontier(size.max(since))?;
     if frontier.size() < size.max(since) {
         return Err(Error::Retry(Retry::WhenSynced(size.max(since))));
     }

@@ -1,24 +1,41 @@
 //! The calls that record traces.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
+use super::bulk::CallSize;
 use super::start::{DEFAULT_COMPETENCY, Opening, StartOptions, another_agents, conflict};
-use super::txn::Txn;
+use super::txn::{Symbols, Txn, step_entry};
 use super::view::View;
 use super::{Ack, StateChange, Store};
 use crate::hash::Digest;
-use crate::index::schema::Node;
+use crate::index::schema::{Node, Row};
 use crate::json::Json;
 use crate::log::Parts;
-use crate::record::Entry;
+use crate::record::{Entry, Record};
 use crate::step::Step;
 use crate::trace::{ParentKind, Status};
-use crate::{Body, Error, Limits, Result};
+use crate::{Error, Limits, Result};
+
+/// A step on its way into the trace `id`.
+struct Given<'a> {
+    id: &'a str,
+    step: &'a Step,
+    agent_id: Option<&'a str>,
+    /// Taken when it is appended.
+    symbols: Cell<Symbols>,
+}
 
 /// What is left to do for a step once the lock is given up.
 enum Emitted {
     New(u32),
     Repeat(Node, u32),
+}
+
+/// Likewise for a whole trace.
+enum Recorded {
+    Now(Digest),
+    Before(Node),
 }
 
 impl Store {
@@ -28,22 +45,23 @@ impl Store {
         let opening = self.opening(options, DEFAULT_COMPETENCY)?;
         let run_id = &opening.start.run.run_id;
         self.call(Ack::Queued, |view| {
-            let mut txn = Txn::begin(view)?;
-            let node = match opening.existing(txn.view())? {
-                Some(node) if txn.ledger.open.get(node).is_none() => {
-                    return Err(Error::Sealed { id: run_id.clone() });
+            view.transact(|txn| {
+                let node = match opening.existing(txn.view())? {
+                    Some(node) if txn.ledger.open.get(node).is_none() => {
+                        return Err(Error::Sealed { id: run_id.clone() });
+                    }
+                    Some(node) => node,
+                    None => {
+                        let parents = txn.view().check_parents(&options.parents, None)?;
+                        txn.make_room_for_a_trace()?;
+                        opening.open(txn, parents)?
+                    }
+                };
+                if options.owner.is_some() {
+                    txn.ledger.open.set_owner(node, options.owner.clone());
                 }
-                Some(node) => node,
-                None => {
-                    let parents = txn.check_parents(None, &options.parents, None)?;
-                    txn.make_room_for_a_trace()?;
-                    opening.open(&mut txn, parents)?
-                }
-            };
-            if options.owner.is_some() {
-                txn.ledger.open.set_owner(node, options.owner.clone());
-            }
-            Ok(run_id.clone())
+                Ok(run_id.clone())
+            })
         })
     }
 
@@ -62,38 +80,40 @@ impl Store {
     /// Gives an open trace another parent.
     pub fn add_parent(&self, id: &str, kind: ParentKind, parent_id: &str) -> Result<()> {
         self.call(Ack::Queued, |view| {
-            let mut txn = Txn::begin(view)?;
-            let node = txn.view().resolve(id)?;
-            let trace = txn.ledger.open.get(node).ok_or_else(|| Error::Sealed { id: id.to_owned() })?;
-            let parents = txn.check_parents(Some(node), &[(kind, parent_id.to_owned())], None)?;
-            match parents.into_iter().find(|parent| !trace.parents.contains_key(parent)) {
-                Some(parent) => {
-                    let entry = Entry::Parent { run: Arc::clone(&trace.run), parent };
-                    txn.append(entry, Vec::new(), None).map(drop)
+            view.transact_linking(|txn| {
+                let node = txn.view().resolve(id)?;
+                txn.ledger.open.get(node).ok_or_else(|| Error::Sealed { id: id.to_owned() })?;
+                let parents = txn.check_parents_of(node, &[(kind, parent_id.to_owned())], None)?;
+                let trace = txn.open_trace(node)?;
+                match parents.into_iter().find(|parent| !trace.parents.contains_key(parent)) {
+                    Some(parent) => {
+                        let entry = Entry::Parent { run: Arc::clone(&trace.run), parent };
+                        txn.append(entry, Vec::new(), None).map(drop)
+                    }
+                    None => Ok(()),
                 }
-                None => Ok(()),
-            }
+            })
         })
     }
 
     /// Seals a trace and returns its id once it is on disk. For a sealed trace, that id again.
     pub fn finalize(&self, id: &str) -> Result<Digest> {
         self.call(Ack::Synced, |view| {
-            let txn = Txn::begin(view)?;
-            let node = txn.view().resolve(id)?;
-            if txn.ledger.open.get(node).is_none() {
-                return trace_id_of(txn.view(), node);
-            }
-            let (signer, header) = txn.to_sign(node, Status::Completed, txn.check_seal(node)?)?;
-            let signer = signer.clone();
+            let (node, to_sign) = view.transact(|txn| {
+                let node = txn.view().resolve(id)?;
+                if txn.ledger.open.get(node).is_none() {
+                    return Ok((node, None));
+                }
+                let (signer, header) = txn.to_sign(node, Status::Completed, txn.check_seal(node)?)?;
+                Ok((node, Some((signer.clone(), header))))
+            })?;
+            let Some((signer, header)) = to_sign else { return trace_id_of(view, node) };
             // A signature takes as long as twenty steps hold the lock.
-            drop(txn);
             let seal = signer.seal(header);
-            let mut txn = Txn::begin(view)?;
-            match txn.ledger.open.get(node) {
+            view.transact(|txn| match txn.ledger.open.get(node) {
                 Some(_) => txn.seal_with(node, seal),
                 None => trace_id_of(txn.view(), node),
-            }
+            })
         })
     }
 
@@ -120,14 +140,27 @@ impl Store {
         steps: &[Step],
         change: Option<&StateChange>,
     ) -> Result<Digest> {
-        self.check_trace_size(steps.len(), steps.iter().map(Step::body))?;
+        let mut size = CallSize::default();
+        steps
+            .iter()
+            .for_each(|step| size.add_step(step.symbols.len() + step.targets.len(), Some(&step.body)));
+        self.check_trace_size(&size)?;
         self.call(Ack::Synced, |view| {
-            let mut txn = Txn::begin(view)?;
-            if let Some(node) = opening.existing(txn.view())? {
-                drop(txn);
-                return recorded_before(view, node, steps);
+            let big =
+                (size.is_big() && opening.existing(view)?.is_none()).then(|| opening.prepare(view, steps));
+            let big = big.transpose()?;
+            let transact = if big.is_some() { View::transact_bulk } else { View::transact };
+            let recorded = transact(view, |txn: &mut Txn| match (opening.existing(txn.view())?, big) {
+                (Some(node), _) => Ok(Recorded::Before(node)),
+                (None, Some(big)) => {
+                    txn.changing(change, |txn| opening.record_prepared(txn, big)).map(Recorded::Now)
+                }
+                (None, None) => txn.changing(change, |txn| opening.record(txn, steps)).map(Recorded::Now),
+            })?;
+            match recorded {
+                Recorded::Now(trace_id) => Ok(trace_id),
+                Recorded::Before(node) => recorded_before(view, node, steps),
             }
-            txn.changing(change, |txn| opening.record(txn, steps))
         })
     }
 
@@ -175,13 +208,12 @@ impl Store {
 
     fn emit(&self, id: &str, index: Option<u32>, step: &Step, agent_id: Option<&str>) -> Result<u32> {
         self.call(Ack::Queued, |view| {
-            let mut txn = Txn::begin(view)?;
-            let emitted = match (txn.view().find_own(id)?, index) {
-                (Some(node), _) => self.emit_to(&mut txn, node, id, index, step, agent_id)?,
-                (None, Some(0)) => self.emit_first(&mut txn, id, step, agent_id)?,
-                (None, _) => return Err(Error::NotFound { id: id.to_owned() }),
-            };
-            drop(txn);
+            let given = Given { id, step, agent_id, symbols: Cell::new(Symbols::of(step)) };
+            let emitted = view.transact_linking(|txn| match (txn.view().find_own(id)?, index) {
+                (Some(node), _) => self.emit_to(txn, node, index, &given),
+                (None, Some(0)) => self.emit_first(txn, &given),
+                (None, _) => Err(Error::NotFound { id: id.to_owned() }),
+            })?;
             match emitted {
                 Emitted::New(index) => Ok(index),
                 Emitted::Repeat(node, index) => check_repeat(view, node, index, step).map(|()| index),
@@ -189,38 +221,26 @@ impl Store {
         })
     }
 
-    fn emit_first(
-        &self,
-        txn: &mut Txn,
-        run_id: &str,
-        step: &Step,
-        agent_id: Option<&str>,
-    ) -> Result<Emitted> {
-        let (run_id, agent_id) = (Some(run_id.to_owned()), agent_id.map(str::to_owned));
+    fn emit_first(&self, txn: &mut Txn, given: &Given) -> Result<Emitted> {
+        let (step, run_id, agent_id) =
+            (given.step, Some(given.id.to_owned()), given.agent_id.map(str::to_owned));
         let options = StartOptions { run_id, agent_id, ..StartOptions::default() };
         let mut opening = self.opening(&options, DEFAULT_COMPETENCY)?;
         opening.start.implicit = true;
         let run = &opening.start.run;
-        let parents = txn.check_parents(None, &step.targets, step.target_step)?;
+        let parents = txn.view().check_parents(&step.targets, step.target_step)?;
         let sequence_no = step.concludes.then(|| txn.next_sequence_no(&run.agent_id)).transpose()?;
         if !step.concludes {
             txn.make_room_for_a_trace()?;
         }
         let node = opening.open(txn, Vec::new())?;
-        txn.step(run, 0, step, parents)?;
+        txn.step(step_entry(run, 0, step, parents), step, given.symbols.take())?;
         sequence_no.map(|number| txn.seal(node, Status::Completed, number)).transpose()?;
         Ok(Emitted::New(0))
     }
 
-    fn emit_to(
-        &self,
-        txn: &mut Txn,
-        node: Node,
-        id: &str,
-        index: Option<u32>,
-        step: &Step,
-        agent_id: Option<&str>,
-    ) -> Result<Emitted> {
+    fn emit_to(&self, txn: &mut Txn, node: Node, index: Option<u32>, given: &Given) -> Result<Emitted> {
+        let Given { id, step, agent_id, .. } = *given;
         let (run, implicit, next_index, is_open) = match txn.ledger.open.get(node) {
             Some(trace) => (Arc::clone(&trace.run), trace.implicit, trace.step_count(), true),
             None => txn.view().row(node).map(|row| (row.run, row.implicit, row.step_count, false))?,
@@ -238,23 +258,19 @@ impl Store {
             }
             _ => self.check_step_count(next_index as usize + 1)?,
         }
-        let parents = txn.check_parents(Some(node), &step.targets, step.target_step)?;
+        let parents = txn.check_parents_of(node, &step.targets, step.target_step)?;
         let sequence_no = (implicit && step.concludes).then(|| txn.check_seal(node)).transpose()?;
-        txn.step(&run, next_index, step, parents)?;
+        txn.step(step_entry(&run, next_index, step, parents), step, given.symbols.take())?;
         sequence_no.map(|number| txn.seal(node, Status::Completed, number)).transpose()?;
         Ok(Emitted::New(next_index))
     }
 
     /// For a trace that is recorded in one call.
-    pub(super) fn check_trace_size<'b>(
-        &self,
-        steps: usize,
-        bodies: impl Iterator<Item = &'b Body>,
-    ) -> Result<()> {
-        if bodies.map(|body| body.json().len()).sum::<usize>() > Limits::MAX_CALL_BYTES {
+    pub(super) fn check_trace_size(&self, size: &CallSize) -> Result<()> {
+        if size.bytes > Limits::MAX_CALL_BYTES {
             return Err(Error::TooLarge { what: "the trace", limit: Limits::MAX_CALL_BYTES });
         }
-        self.check_step_count(steps)
+        self.check_step_count(size.steps)
     }
 
     fn check_step_count(&self, count: usize) -> Result<()> {
@@ -268,13 +284,20 @@ fn recorded_before(view: View, node: Node, steps: &[Step]) -> Result<Digest> {
     if row.step_count as usize != steps.len() || row.completed().is_none() {
         return Err(conflict(&row.run.run_id, "already exists and is not this one"));
     }
-    (0..).zip(steps).try_for_each(|(index, step)| check_repeat(view, node, index, step))?;
+    let mut expected = (0..).zip(steps);
+    view.each_record(&view.step_offsets(node, &row)?, Parts::All, |record| {
+        expected.next().map_or(Ok(()), |(index, step)| require_same(&row, record, index, step))
+    })?;
     trace_id_of(view, node)
 }
 
 fn check_repeat(view: View, node: Node, index: u32, step: &Step) -> Result<()> {
     let row = view.row(node)?;
-    match view.step(node, &row, index, Parts::All)?.body {
+    require_same(&row, view.step(node, &row, index, Parts::All)?, index, step)
+}
+
+fn require_same(row: &Row, recorded: Record, index: u32, step: &Step) -> Result<()> {
+    match recorded.body {
         Some(body) if body.json() == step.body.json() => Ok(()),
         Some(_) => Err(conflict(&row.run.run_id, format!("already has another step at index {index}"))),
         None => Err(conflict(&row.run.run_id, format!("has a step at index {index} whose body is gone"))),

@@ -1,12 +1,14 @@
 //! Bringing the index, the tree and the open traces up to the end of the log.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use super::call::CallState;
 use super::directory::Directory;
 use super::open_trace::OpenTrace;
 use super::tree::Tree;
 use super::view::View;
 use super::{Shared, indexer};
-use crate::Result;
 use crate::disk::{Disk, draft_of};
 use crate::index::Snapshot;
 use crate::index::schema::{self, Node};
@@ -14,6 +16,7 @@ use crate::log::{Log, Parts};
 use crate::merkle::Frontier;
 use crate::notice::Notice;
 use crate::record::Entry;
+use crate::{Error, Result};
 
 /// The index if it is sound and belongs to this log, and else an empty one.
 pub(super) fn open_index(
@@ -34,6 +37,13 @@ pub(super) fn open_index(
     Snapshot::create(disk, &path)
 }
 
+/// The next to open it needs the file's own lock, so this waits out the lookups in progress.
+pub(super) fn close_index(stored: Option<Arc<Snapshot>>) {
+    while stored.as_ref().is_some_and(|stored| Arc::strong_count(stored) > 1) {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
 pub(super) fn covers_a_prefix(stored: &Snapshot, directory: &Directory, log: &Log) -> bool {
     let leaf_at = |offset| Some(log.read(offset, Parts::Front).ok()?.leaf_hash(&directory.origin));
     let head = stored.head;
@@ -44,6 +54,9 @@ pub(super) fn restore(shared: &Shared) -> Result<()> {
     let call = CallState::default();
     let view = shared.view(&call);
     let indexed = shared.ledger.lock().next_offset;
+    shared.waiters.synced(shared.log.durable());
+    let times = view.get(&schema::times(indexed))?;
+    shared.ledger.lock().times = times;
     let frontier = Frontier::load(indexed, view.nodes(&Frontier::default()))?;
     *shared.tree.lock() = Tree::at(frontier);
     view.values(schema::OPEN)?.into_iter().try_for_each(|node| reopen(view, node))?;
@@ -56,13 +69,24 @@ pub(super) fn restore(shared: &Shared) -> Result<()> {
     replay(shared, shared.log.durable())
 }
 
+/// Reads the key that the log has now.
+pub(super) fn take_signer(shared: &Shared) -> Result<()> {
+    let key = shared.ledger.lock().key();
+    let signer = shared.directory.settle_key(&shared.disk, key)?;
+    shared.ledger.lock().signer = Some(signer);
+    Ok(())
+}
+
 /// Applies the records that the ledger has not seen, short of `end`.
 pub(super) fn replay(shared: &Shared, end: u64) -> Result<()> {
     let from = shared.ledger.lock().next_offset;
     shared.log.for_each(from, end, Parts::Front, |record| {
-        shared.tree.lock().push(&record, shared.origin());
+        shared.tree.lock().push(record.leaf_hash(shared.origin()));
         let mut ledger = shared.ledger.lock();
-        ledger.apply(&record).map_err(|_| shared.log.damage(record.offset, "it belongs to no open trace"))?;
+        ledger.apply(shared, &record).map_err(|error| match error {
+            Error::Storage { .. } => error,
+            _ => shared.log.damage(record.offset, "it belongs to no open trace"),
+        })?;
         let is_due = record.ends_group && ledger.is_half_full();
         drop(ledger);
         if is_due { indexer::flush(shared) } else { Ok(()) }
@@ -74,7 +98,7 @@ fn reopen(view: View, node: Node) -> Result<()> {
     let Entry::Start(start) = &first.entry else {
         return Err(view.shared.log.damage(node, "it is not the start of a trace"));
     };
-    let mut trace = OpenTrace::new(&first, start);
+    let mut trace = OpenTrace::new(node, first.time, start);
     let mut offsets = [view.step_offsets(node, &row)?, row.parent_records].concat();
     offsets.sort_unstable();
     for offset in offsets {

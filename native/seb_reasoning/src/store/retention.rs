@@ -6,7 +6,6 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use super::call::CallState;
-use super::txn::Txn;
 use super::view::View;
 use super::{Ack, Shared};
 use crate::index::schema::{self, Node};
@@ -72,7 +71,7 @@ impl Expirer {
         }
         // Recorded first, so that a check never finds a body gone for no reason.
         shared.call(Ack::Synced, |view| {
-            Txn::begin(view)?.append(Entry::Expiry { below: span.end }, Vec::new(), None)
+            view.transact(|txn| txn.append(Entry::Expiry { below: span.end }, Vec::new(), None))
         })?;
         self.fresh.remove(&span.start);
         self.expire(view, span).map(|()| true)

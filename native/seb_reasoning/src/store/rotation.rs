@@ -4,7 +4,6 @@
 //! So whichever key the log ends with after a crash is there.
 
 use super::keeper::Job;
-use super::txn::Txn;
 use super::waiters::{Wake, block_on};
 use super::{Ack, Shared, Store};
 use crate::keys::{PublicKey, Rotation, Signer};
@@ -42,12 +41,13 @@ impl Store {
 fn rotate(shared: &Shared, new: &Signer) -> Result<()> {
     shared.directory.propose_key(&shared.disk, new)?;
     shared.call(Ack::Synced, |view| {
-        let mut txn = Txn::begin(view)?;
-        let old = txn.ledger.signer.as_ref().ok_or(Error::NotStarted)?;
-        let rotation = Rotation::sign(shared.origin(), old, new);
-        txn.append(Entry::Key(Box::new(rotation)), Vec::new(), None)?;
-        txn.ledger.signer = Some(new.clone());
-        Ok(())
+        view.transact(|txn| {
+            let old = txn.ledger.signer.as_ref().ok_or(Error::NotStarted)?;
+            let rotation = Rotation::sign(shared.origin(), old, new);
+            txn.append(Entry::Key(Box::new(rotation)), Vec::new(), None)?;
+            txn.ledger.signer = Some(new.clone());
+            Ok(())
+        })
     })?;
     shared.directory.settle_key(&shared.disk, new.public_key()).map(drop)
 }

@@ -3,22 +3,24 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use super::chains::Relatives;
 use super::start::generate_id;
-use super::txn::Txn;
 use super::view::View;
 use super::{Ack, Store};
 use crate::hash::sha256;
-use crate::index::schema::{self, Node, POSTING_SPAN, Posting, Row, Term};
+use crate::index::schema::{self, Node, POSTING_SPAN, Posting, Row, SpanTimes, TIME_SPAN, Term, Way};
 use crate::json::Json;
 use crate::query::{Page, Query};
 use crate::record::Entry;
 use crate::standing::{self, Standing};
 use crate::step::TraceLevel;
 use crate::trace::ParentKind;
-use crate::{Body, Limits, Result, Timestamp, graph, index};
+use crate::{Body, Limits, Result, Timestamp, index};
 
 /// How many results a RESPONSE event holds.
 const RESPONSE_RESULTS: usize = 1000;
+/// How many events a search from the newest reads the postings of at once, at the most.
+const LONGEST_STRETCH: u64 = 1 << 20;
 
 impl Store {
     /// The ids that match, in log order. It records nothing.
@@ -54,9 +56,10 @@ impl Store {
             };
             let answered =
                 Entry::Response { query_id, agent_id, count, results_hash, body_hash: shown.hash() };
-            let mut txn = Txn::begin(view)?;
-            txn.append(asked, Vec::new(), Some(data.clone()))?;
-            txn.append(answered, Vec::new(), Some(shown))?;
+            view.transact(|txn| {
+                txn.append(asked, Vec::new(), Some(data.clone()))?;
+                txn.append(answered, Vec::new(), Some(shown))
+            })?;
             Ok(ids)
         })
     }
@@ -68,17 +71,11 @@ impl Store {
 }
 
 pub(super) fn standing_at(view: View, node: Node) -> Result<Standing> {
-    // With no attack in the log, a long chain of foundations need not be walked.
-    let (attacks, mut any) = (Term::ATTACKER.prefix(), false);
-    view.scan(&attacks, &attacks, |_, _| {
-        any = true;
-        Ok(false)
-    })?;
-    if !any {
+    // With no attack in the log, no foundation need be looked at.
+    if !view.has_any(&Term::ATTACKER.prefix())? {
         return Ok(Standing::Unchallenged);
     }
-    let foundations = |node| view.parents(node, ParentKind::rests_on);
-    standing::standing_of(node, |node| attackers(view, node), foundations)
+    standing::standing_of(node, |node| attackers(view, node), |node| view.notable_foundations(node))
 }
 
 fn attackers(view: View, node: Node) -> Result<Vec<Node>> {
@@ -136,7 +133,7 @@ impl<'a> Search<'a> {
         let view = self.view;
         let is_sealed = |row: &Row| row.sealed.is_some();
         match query {
-            Query::Symbol(symbol) => self.by_term(Term::symbol(symbol), |node| Ok(!view.is_erased(node)?)),
+            Query::Symbol(symbol) => self.by_symbol(symbol),
             Query::Agent(agent_id) => self.by_term(Term::agent(agent_id), |_| Ok(true)),
             Query::Competency(competency) => self.by_term(Term::competency(competency), |_| Ok(true)),
             Query::StepType(step_type) => self.by_term(Term::step_type(step_type), |_| Ok(true)),
@@ -144,12 +141,8 @@ impl<'a> Search<'a> {
             Query::Challenges(id) => {
                 self.among(view.children(view.resolve(id)?, ParentKind::attacks)?, is_sealed)
             }
-            Query::Ancestors(id) => {
-                self.among(graph::reachable([view.resolve(id)?], |node| view.above(node))?, |_| true)
-            }
-            Query::Descendants(id) => {
-                self.among(graph::reachable([view.resolve(id)?], |node| view.below(node))?, is_sealed)
-            }
+            Query::Ancestors(id) => self.by_relation(view.resolve(id)?, Way::Ancestors, |_| true),
+            Query::Descendants(id) => self.by_relation(view.resolve(id)?, Way::Descendants, is_sealed),
             Query::Standing(Standing::Unchallenged) => {
                 let others = self.standings()?;
                 self.by_term(Term::SEALED, |node| Ok(!others.contains_key(&node)))
@@ -167,55 +160,112 @@ impl<'a> Search<'a> {
         self.found.len() < self.limit
     }
 
-    fn by_term(&mut self, term: Term, wanted: impl Fn(Node) -> Result<bool>) -> Result<()> {
-        let view = self.view;
-        let take = |search: &mut Self, postings: Vec<Posting>| {
-            for posting in search.in_order(postings, |posting| posting.seal_offset) {
-                if search.has_room() && posting.level <= search.level && wanted(posting.node())? {
-                    search.found.push(view.row(posting.node())?.id());
-                }
-                search.pass(posting.seal_offset);
+    /// Passes these postings, and keeps the wanted among them while there is room.
+    fn take(&mut self, postings: Vec<Posting>, wanted: impl Fn(Node) -> Result<bool>) -> Result<()> {
+        for posting in self.in_order(postings, |posting| posting.seal_offset) {
+            if self.has_room() && posting.level <= self.level && wanted(posting.node())? {
+                self.found.push(self.view.row(posting.node())?.id());
             }
-            Ok(search.has_room())
-        };
-        if !self.newest_first {
-            return view.scan(&term.prefix(), &term.key(self.ranks.start, 0), |_, postings| {
-                take(self, index::decode_all(postings)?)
-            });
+            self.pass(posting.seal_offset);
         }
-        // The index is read forwards, so one span of the log at a time.
-        for start in (0..self.ranks.end.div_ceil(POSTING_SPAN)).rev().map(|span| span * POSTING_SPAN) {
-            let (end, mut postings) = (term.key(start + POSTING_SPAN, 0), Vec::new());
-            view.scan(&term.prefix(), &term.key(start, 0), |key, bytes| {
-                postings.extend(if key < &end[..] {
-                    index::decode_all::<Posting>(bytes)?
-                } else {
-                    Vec::new()
-                });
-                Ok(key < &end[..])
-            })?;
-            if !take(self, postings)? {
+        Ok(())
+    }
+
+    fn by_symbol(&mut self, symbol: &str) -> Result<()> {
+        let (view, hash) = (self.view, index::symbol_hash(symbol));
+        while self.has_room() {
+            let postings = view.symbol_postings(hash, &self.ranks, self.newest_first)?;
+            if postings.is_empty() {
                 break;
             }
+            self.take(postings, |node| Ok(!view.is_erased(node)?))?;
+        }
+        Ok(())
+    }
+
+    fn by_term(&mut self, term: Term, wanted: impl Fn(Node) -> Result<bool>) -> Result<()> {
+        self.by_term_among(term, self.ranks.clone(), index::decode_all, wanted)
+    }
+
+    /// Goes through the postings that `decode` gives of the entries for `ranks`.
+    fn by_term_among(
+        &mut self,
+        term: Term,
+        ranks: Range<u64>,
+        decode: impl Fn(&[u8]) -> Result<Vec<Posting>>,
+        wanted: impl Fn(Node) -> Result<bool>,
+    ) -> Result<()> {
+        let view = self.view;
+        let scan = |ranks: Range<u64>, visit: &mut dyn FnMut(Vec<Posting>) -> Result<bool>| {
+            let end = term.key(ranks.end.next_multiple_of(POSTING_SPAN), 0);
+            view.scan(&term.prefix(), &term.key(ranks.start, 0), |key, bytes| {
+                Ok(key < &end[..] && visit(decode(bytes)?)?)
+            })
+        };
+        if !self.newest_first {
+            return scan(ranks, &mut |postings| self.take(postings, &wanted).map(|()| self.has_room()));
+        }
+        // The index is read forwards, so one stretch of the log at a time, longer as they give too little.
+        let (mut end, mut len) = (ranks.end.next_multiple_of(POSTING_SPAN), POSTING_SPAN);
+        while self.has_room() && end > ranks.start {
+            let (start, mut postings) = (end.saturating_sub(len).max(ranks.start), Vec::new());
+            scan(start..end, &mut |more| {
+                postings.extend(more);
+                Ok(true)
+            })?;
+            self.take(postings, &wanted)?;
+            (end, len) = (start, LONGEST_STRETCH.min(2 * len));
         }
         Ok(())
     }
 
     fn by_time(&mut self, from: Timestamp, to: Timestamp) -> Result<()> {
-        let (last_bucket, mut postings) = (Term::time(to).key(u64::MAX, u64::MAX), Vec::<Posting>::new());
-        self.view.scan(schema::TIMES, &Term::time(from).prefix(), |key, bytes| {
-            let within = key <= &last_bucket[..];
-            postings.extend(if within { index::decode_all::<Posting>(bytes)? } else { Vec::new() });
-            Ok(within)
+        let mut spans = Vec::new();
+        self.view.scan(schema::TIMES, &schema::times(self.ranks.start), |_, bytes| {
+            let (span, first, last): SpanTimes = index::decode(bytes)?;
+            spans.extend((first <= to && from <= last).then_some(span));
+            Ok(span < self.ranks.end)
         })?;
-        for posting in self.in_order(postings, |posting| posting.seal_offset) {
-            if !self.has_room() {
-                break;
+        if self.newest_first {
+            spans.reverse();
+        }
+        let decode = |bytes: &[u8]| {
+            let timed = index::decode_all::<(Posting, Timestamp)>(bytes)?.into_iter();
+            Ok(timed.filter(|(_, time)| (from..=to).contains(time)).map(|(posting, _)| posting).collect())
+        };
+        for span in spans {
+            let ranks = span.max(self.ranks.start)..self.ranks.end.min(span + TIME_SPAN);
+            if self.has_room() && !ranks.is_empty() {
+                self.by_term_among(Term::TIMED, ranks, decode, |_| Ok(true))?;
             }
-            let row = self.view.row(posting.node())?;
-            self.found.extend((from..=to).contains(&row.created_at).then(|| row.id()));
         }
         Ok(())
+    }
+
+    fn by_relation(&mut self, node: Node, way: Way, wanted: impl Fn(&Row) -> bool) -> Result<()> {
+        let (view, limit) = (self.view, self.limit as u64);
+        let Relatives { singles: mut nodes, stretches } = view.relatives(node, way)?;
+        for (head, mut positions) in stretches {
+            // No more of one chain than would fill the page.
+            if positions.end - positions.start > limit {
+                let first_from = |rank| {
+                    index::partition_point(positions.clone(), |position| {
+                        view.member_seal(head, position).map(|seal| seal.is_some_and(|seal| seal < rank))
+                    })
+                };
+                positions = match self.newest_first {
+                    true => first_from(self.ranks.end)
+                        .map(|end| end.saturating_sub(limit).max(positions.start)..end),
+                    false => {
+                        first_from(self.ranks.start).map(|start| start..positions.end.min(start + limit))
+                    }
+                }?;
+            }
+            nodes.extend(view.members(head, positions)?);
+        }
+        nodes.sort_unstable();
+        nodes.dedup();
+        self.among(nodes, wanted)
     }
 
     fn among(&mut self, nodes: impl IntoIterator<Item = Node>, wanted: impl Fn(&Row) -> bool) -> Result<()> {

@@ -1,6 +1,6 @@
 //! What a store's handles and threads share.
 
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
@@ -8,6 +8,7 @@ use parking_lot::{Mutex, MutexGuard};
 use super::call::CallState;
 use super::directory::Directory;
 use super::ledger::Ledger;
+use super::recovery::{Generation, Health, HealthWatcher, Recovery};
 use super::tree::Tree;
 use super::view::View;
 use super::waiters::{Waiters, Wake};
@@ -36,10 +37,22 @@ pub(super) struct Shared {
     pub index_writer: Mutex<()>,
     pub ledger: Mutex<Ledger>,
     pub tree: Mutex<Tree>,
+    /// Held while the tree is brought up to the log, so that no two hash the same records.
+    pub hashing: Mutex<()>,
+    /// Held by a call that adds an edge from a trace which has something below it.
+    pub inner_edge_turn: Mutex<()>,
     /// Retention keeps what is not relayed.
     pub relayed: AtomicU64,
     /// How often the reads under way were told to end.
     pub interrupts: AtomicU64,
+    /// Once nothing more is appended.
+    pub closing: AtomicBool,
+    /// Whether those who wait have been told of a failure. It is held while they are told.
+    pub has_failed: Mutex<bool>,
+    /// Also once it has passed, for the calls that it overtook.
+    pub last_failure: Mutex<Option<Error>>,
+    pub generation: AtomicU64,
+    pub health_watchers: Mutex<Vec<HealthWatcher>>,
     pub more_stats: Mutex<Vec<(&'static str, Counters)>>,
     pub waiters: Waiters,
     pub writer_bell: Bell,
@@ -50,6 +63,22 @@ pub(super) struct Shared {
 impl Shared {
     pub fn origin(&self) -> &str {
         &self.directory.origin
+    }
+
+    pub fn is_closing(&self) -> bool {
+        self.closing.load(SeqCst)
+    }
+
+    pub fn generation(&self) -> Generation {
+        Generation(self.generation.load(SeqCst))
+    }
+
+    /// Fails if a recovery has begun since, or was under way then.
+    pub fn require_generation(&self, generation: Generation) -> Result<()> {
+        if generation == self.generation() && !generation.is_recovering() {
+            return Ok(());
+        }
+        Err(self.last_failure.lock().clone().filter(|_| !self.is_closing()).unwrap_or(Error::NotStarted))
     }
 
     pub fn view<'a>(&'a self, call: &'a CallState) -> View<'a> {
@@ -82,7 +111,17 @@ impl Shared {
     }
 
     pub fn when_synced(&self, offset: u64, wake: Wake) -> Option<Result<()>> {
-        let outcome = self.waiters.for_sync(offset, wake);
+        self.when_synced_since(None, offset, wake)
+    }
+
+    pub fn when_synced_since(
+        &self,
+        generation: Option<Generation>,
+        offset: u64,
+        wake: Wake,
+    ) -> Option<Result<()>> {
+        let is_current = || generation.map_or(Ok(()), |generation| self.require_generation(generation));
+        let outcome = self.waiters.for_sync(offset, wake, is_current);
         if outcome.is_none() {
             self.writer_bell.ring();
         }
@@ -98,16 +137,49 @@ impl Shared {
         Ok(())
     }
 
-    /// After a failed write nothing is known about the end of the log, so nothing more is written.
+    /// After a failed write nothing is known about the end of the log, so nothing more is written
+    /// unless the store recovers.
     pub fn fail(&self, error: Error) {
-        let mut ledger = self.ledger.lock();
-        if !ledger.refusal.as_ref().is_some_and(is_failure) {
-            ledger.refusal = Some(error.clone());
+        let mut has_failed = self.has_failed.lock();
+        if std::mem::replace(&mut *has_failed, true) {
+            return;
         }
+        let mut ledger = self.ledger.lock();
+        let error = ledger.refusal.clone().filter(is_failure).unwrap_or(error);
+        (ledger.refusal, *self.last_failure.lock()) = (Some(error.clone()), Some(error.clone()));
         self.waiters.set_full(false);
         drop(ledger);
         self.waiters.end(&error);
-        self.dispatcher.fail(error);
+        self.dispatcher.set_failure(Some(error.clone()));
+        // A recovery that breaks off is no news.
+        if !self.generation().is_recovering() {
+            self.tell(&Health::Failed(error));
+        }
+    }
+
+    /// Lets the workers write again. Callers are still refused.
+    pub fn resume_writing(&self) {
+        let mut has_failed = self.has_failed.lock();
+        self.waiters.resume(self.log.durable());
+        (self.ledger.lock().refusal, *has_failed) = (None, false);
+    }
+
+    pub fn resume_calls(&self, recovery: Recovery) -> Result<()> {
+        let _no_failure_meanwhile = self.has_failed.lock();
+        self.ledger.lock().refusal.clone().map_or(Ok(()), Err)?;
+        self.dispatcher.set_failure(None);
+        self.generation.fetch_add(1, SeqCst);
+        self.tell(&Health::Recovered(recovery));
+        Ok(())
+    }
+
+    /// Why nothing can be written, if that is a failure or the recovery from one.
+    pub fn failure(&self, ledger: &Ledger) -> Option<Error> {
+        ledger.refusal.clone().or_else(|| self.require_generation(self.generation()).err()).filter(is_failure)
+    }
+
+    fn tell(&self, health: &Health) {
+        self.health_watchers.lock().iter().for_each(|watcher| watcher(health));
     }
 }
 

@@ -5,8 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Store;
+use super::bulk::Bulk;
 use super::open_set::Owner;
-use super::txn::{Txn, check_parent_count};
+use super::open_trace::OpenTrace;
+use super::parents::check_parent_count;
+use super::txn::{Symbols, Txn, step_entry};
 use super::view::View;
 use crate::error::Quoted;
 use crate::hash::Digest;
@@ -51,6 +54,13 @@ pub(super) struct Opening<'o> {
     pub elsewhere: Option<Parent>,
 }
 
+/// A whole trace that is too large to put together under the lock.
+pub(super) struct BigTrace {
+    parents: Vec<Parent>,
+    steps: Bulk,
+    absorbed: OpenTrace,
+}
+
 impl Store {
     pub(super) fn opening<'o>(&self, options: &'o StartOptions, competency: &str) -> Result<Opening<'o>> {
         let limits = self.limits();
@@ -77,24 +87,55 @@ impl Store {
 impl Opening<'_> {
     /// Appends the whole trace, or nothing.
     pub fn record(&self, txn: &mut Txn, steps: &[Step]) -> Result<Digest> {
-        let parents = txn.check_parents(None, &self.options.parents, None)?;
-        let check = |step: &Step| {
-            Ok([
-                txn.check_parents(None, &step.targets, step.target_step)?,
-                Vec::from_iter(self.elsewhere.clone()),
-            ]
-            .concat())
-        };
-        let step_parents = steps.iter().map(check).collect::<Result<Vec<_>>>()?;
+        let parents = txn.view().check_parents(&self.options.parents, None)?;
+        let step_parents =
+            steps.iter().map(|step| self.parents_of(txn.view(), step)).collect::<Result<Vec<_>>>()?;
         check_parent_count(
             parents.iter().chain(step_parents.iter().flatten()).collect::<HashSet<_>>().len(),
         )?;
         let sequence_no = txn.next_sequence_no(&self.start.run.agent_id)?;
         let node = self.open(txn, parents)?;
         for ((index, step), parents) in (0..).zip(steps).zip(step_parents) {
-            txn.step(&self.start.run, index, step, parents)?;
+            txn.step(step_entry(&self.start.run, index, step, parents), step, Symbols::of(step))?;
         }
         txn.seal(node, Status::Completed, sequence_no)
+    }
+
+    /// Does all of [`record`](Self::record) that grows with the steps, with no lock held.
+    pub fn prepare(&self, view: View, steps: &[Step]) -> Result<BigTrace> {
+        view.allow_disk()?;
+        let (parents, mut bulk) =
+            (view.check_parents(&self.options.parents, None)?, Bulk::new(&view.shared.log)?);
+        let start = Start { parents: parents.clone(), ..self.start.clone() };
+        let mut absorbed = OpenTrace::new(0, bulk.time, &start);
+        for (index, step) in (0..).zip(steps) {
+            view.allow_disk()?;
+            let entry = Entry::Step(step_entry(&start.run, index, step, self.parents_of(view, step)?));
+            bulk.push((entry, step.symbols.clone(), Some(step.body.clone())), |record| {
+                absorbed.absorb(record)
+            })?;
+            check_parent_count(absorbed.parents.len())?;
+        }
+        Ok(BigTrace { parents, steps: bulk, absorbed })
+    }
+
+    /// Does the rest.
+    pub fn record_prepared(
+        &self,
+        txn: &mut Txn,
+        BigTrace { parents, steps, absorbed }: BigTrace,
+    ) -> Result<Digest> {
+        let sequence_no = txn.next_sequence_no(&self.start.run.agent_id)?;
+        txn.now = steps.time;
+        let node = self.open(txn, parents)?;
+        txn.append_steps(node, steps, absorbed)?;
+        txn.seal(node, Status::Completed, sequence_no)
+    }
+
+    fn parents_of(&self, view: View, step: &Step) -> Result<Vec<Parent>> {
+        let mut parents = view.check_parents(&step.targets, step.target_step)?;
+        parents.extend(self.elsewhere.clone());
+        Ok(parents)
     }
 
     pub fn open(&self, txn: &mut Txn, parents: Vec<Parent>) -> Result<Node> {

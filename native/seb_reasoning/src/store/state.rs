@@ -27,7 +27,7 @@ impl Store {
 
     /// Makes a change durably.
     pub fn change_state(&self, change: &StateChange) -> Result<()> {
-        self.call(Ack::Synced, |view| Txn::begin(view)?.changing(Some(change), |_| Ok(())))
+        self.call(Ack::Synced, |view| view.transact(|txn| txn.changing(Some(change), |_| Ok(()))))
     }
 }
 

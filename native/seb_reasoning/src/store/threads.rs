@@ -3,16 +3,15 @@
 use std::fs::File;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::SeqCst;
 use std::thread::JoinHandle;
-use std::time::Duration;
 
 use crossbeam_channel::Sender;
 use parking_lot::Mutex;
 
 use super::janitor::Chore;
 use super::keeper::{self, Keeper};
-use super::{Shared, follower, indexer, is_failure, janitor, writer};
+use super::{Shared, follower, indexer, is_failure, janitor, restore, writer};
 use crate::subscription::Inbox;
 use crate::{Error, Result};
 
@@ -52,9 +51,13 @@ impl Threads {
             running.sources.push(spawn("seb_follower", shared, move |shared| follower::run(shared, &to_do))?);
             return Ok(threads);
         }
-        running.writers.push(spawn("seb_writer", shared, writer::run)?);
-        running.writers.push(spawn("seb_indexer", shared, indexer::run)?);
-        running.sources.push(spawn("seb_janitor", shared, move |shared| janitor::run(shared, &to_do))?);
+        running.writers.push(spawn("seb_writer", shared, lasting(writer::run))?);
+        running.writers.push(spawn("seb_indexer", shared, lasting(indexer::run))?);
+        running.sources.push(spawn(
+            "seb_janitor",
+            shared,
+            lasting(move |shared| janitor::run(shared, &to_do)),
+        )?);
         running.sources.push(spawn("seb_keeper", shared, move |shared| keeper::run(shared, &taken))?);
         Ok(threads)
     }
@@ -64,11 +67,12 @@ impl Threads {
         let mut slot = self.running.lock();
         let Some(running) = slot.take() else { return Ok(()) };
         let (shared, join) = (&self.shared, |thread: JoinHandle<()>| drop(thread.join()));
-        shared.interrupts.fetch_add(1, Relaxed);
+        shared.interrupts.fetch_add(1, SeqCst);
         let _ = self.chores.send(Chore::Stop);
         self.keeper.stop();
         running.sources.into_iter().for_each(join);
         shared.ledger.lock().refusal.get_or_insert(Error::NotStarted);
+        shared.closing.store(true, SeqCst);
         shared.writer_bell.ring();
         shared.indexer_bell.ring();
         running.writers.into_iter().for_each(join);
@@ -79,11 +83,7 @@ impl Threads {
         let mut ledger = shared.ledger.lock();
         let (stored, failure) = (ledger.stored.take(), ledger.refusal.replace(Error::NotStarted));
         drop(ledger);
-        // The next writer needs the index's own file lock, so wait out the lookups in progress.
-        while stored.as_ref().is_some_and(|stored| Arc::strong_count(stored) > 1) {
-            std::thread::sleep(Duration::from_millis(1));
-        }
-        drop(stored);
+        restore::close_index(stored);
         // Closing the file is not enough while a forked child has a copy of it.
         let _ = running.lock.map(|lock| lock.unlock());
         failure.filter(is_failure).map_or(Ok(()), Err)
@@ -105,6 +105,19 @@ fn spawn(
     let shared = Arc::clone(shared);
     let run = move || without_panic(|| work(&shared)).unwrap_or_else(|error| shared.fail(error));
     std::thread::Builder::new().name(name.to_owned()).spawn(run).map_err(Error::internal)
+}
+
+/// Work that begins again after it has failed the store, to be there if that recovers.
+fn lasting(work: impl Fn(&Shared) -> Result<()>) -> impl FnOnce(&Shared) -> Result<()> {
+    move |shared| {
+        while let Err(error) = without_panic(|| work(shared)) {
+            shared.fail(error);
+            if shared.is_closing() {
+                break;
+            }
+        }
+        Ok(())
+    }
 }
 
 pub(super) fn without_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {

@@ -2,14 +2,18 @@
 
 use std::collections::BTreeMap;
 
+use super::Shared;
 use super::view::View;
 use crate::hash::Digest;
 use crate::index::{Overlay, schema};
 use crate::log::Parts;
 use crate::merkle::{Frontier, Nodes, TILE_LEAVES, TILE_LEVEL};
-use crate::record::Record;
 use crate::{Error, Result};
 
+/// How many records are hashed at once by one who brings the tree up to the log.
+const SLICE: u64 = 4096;
+
+/// The writer keeps it up with the log, but for a big call and what follows until that is hashed.
 #[derive(Debug, Default)]
 pub(super) struct Tree {
     frontier: Frontier,
@@ -26,10 +30,11 @@ impl Tree {
         &self.frontier
     }
 
-    pub fn push(&mut self, record: &Record, origin: &str) {
-        let completed = self.frontier.push(record.leaf_hash(origin));
+    pub fn push(&mut self, leaf_hash: Digest) {
+        let tile = self.frontier.size() / TILE_LEAVES;
+        let completed = self.frontier.push(leaf_hash);
         if !completed.is_empty() {
-            self.tiles.insert(record.offset / TILE_LEAVES, completed);
+            self.tiles.insert(tile, completed);
         }
     }
 
@@ -48,6 +53,33 @@ impl Tree {
 }
 
 impl<'a> View<'a> {
+    /// The tree's edge, once it has `size` leaves or all that are synced.
+    pub fn frontier(&self, size: u64) -> Result<Frontier> {
+        let Shared { tree, log, hashing, .. } = self.shared;
+        loop {
+            // The writer publishes under this lock, and takes over once nothing is left.
+            let (frontier, synced) = {
+                let tree = tree.lock();
+                (tree.frontier.clone(), log.durable())
+            };
+            let from = frontier.size();
+            if from >= synced || (from >= size && synced - from > SLICE) {
+                return Ok(frontier);
+            }
+            self.allow_disk()?;
+            let _turn = hashing.lock();
+            if tree.lock().frontier.size() == from {
+                let records = log.read_slice(from, synced.min(from + SLICE), Parts::Front)?;
+                let hashes =
+                    Vec::from_iter(records.iter().map(|record| record.leaf_hash(self.shared.origin())));
+                let mut tree = tree.lock();
+                // A recovery may have put another tree in its place.
+                self.call.require_current(self.shared)?;
+                hashes.into_iter().for_each(|hash| tree.push(hash));
+            }
+        }
+    }
+
     /// Gives nodes from the edge if they are on it, else from the tiles, else from the log.
     pub fn nodes(self, edge: &'a Frontier) -> impl Nodes + 'a {
         move |level, position| match edge.peak(level, position) {

@@ -1,7 +1,8 @@
 //! Appending the records of one call, under the ledger's lock.
 //!
 //! A call first makes every check and lookup that can refuse it, and only then appends. That is
-//! why a refused call records nothing.
+//! why a refused call records nothing. One that breaks off later has its records taken back, and
+//! fails the store, since the ledger cannot forget them.
 
 use std::sync::Arc;
 
@@ -10,40 +11,117 @@ use parking_lot::MutexGuard;
 use super::call::CallState;
 use super::ledger::Ledger;
 use super::open_trace::OpenTrace;
+use super::parents::Acyclic;
+use super::threads::without_panic;
 use super::view::View;
 use super::{Effort, Retry, Shared};
 use crate::hash::Digest;
+use crate::index::SymbolSet;
 use crate::index::schema::{self, Node};
 use crate::keys::Signer;
-use crate::log::Parts;
 use crate::record::{Entry, Record, Run, Sealed, Source, Start, StepEntry};
 use crate::step::Step;
 use crate::trace::{Header, Parent, ParentKind, Seal, Status, Target};
-use crate::{Body, Error, Limits, Result, Timestamp};
+use crate::{Body, Error, Result, Timestamp};
 
-/// Sealing a trace with more symbols, step types and parents than this is not quick.
+/// Sealing a trace with more step types and parents than this is not quick.
 const QUICK_TERMS: usize = 200;
+/// More symbols than this are hashed before the lock is taken.
+const QUICK_SYMBOLS: usize = 256;
 
 pub(super) struct Txn<'a> {
     shared: &'a Shared,
     pub ledger: MutexGuard<'a, Ledger>,
     effort: Effort,
     call: &'a CallState,
-    now: Timestamp,
+    /// The time of its records.
+    pub now: Timestamp,
+    pub acyclic: Acyclic,
     first_offset: u64,
+    has_appended: bool,
+}
+
+/// A step's symbols, which a caller makes ready outside the lock.
+#[derive(Default)]
+pub(super) struct Symbols {
+    texts: Vec<String>,
+    hashed: Option<SymbolSet>,
+}
+
+impl Symbols {
+    pub fn of(step: &Step) -> Self {
+        let hashed = (step.symbols.len() > QUICK_SYMBOLS).then(|| {
+            let mut hashed = SymbolSet::default();
+            hashed.add(&step.symbols, step.level);
+            hashed
+        });
+        Self { texts: step.symbols.clone(), hashed }
+    }
+}
+
+impl View<'_> {
+    /// Makes what `work` appends one group of records. If it fails or panics, none is recorded.
+    pub fn transact<T>(self, work: impl FnOnce(&mut Txn) -> Result<T>) -> Result<T> {
+        Txn::begin(self, true)?.run(work)
+    }
+
+    /// Likewise for a big call, which takes no room in the queue and must not be prepared twice.
+    pub fn transact_bulk<T>(self, work: impl FnOnce(&mut Txn) -> Result<T>) -> Result<T> {
+        Txn::begin(self, false)?.run(work)
+    }
 }
 
 impl<'a> Txn<'a> {
-    pub fn begin(view: View<'a>) -> Result<Self> {
-        let View { shared, effort, call, .. } = view;
+    fn begin(View { shared, effort, call, .. }: View<'a>, needs_room: bool) -> Result<Self> {
         let ledger = shared.lock_ledger(effort)?;
         if let Some(refusal) = &ledger.refusal {
             return Err(refusal.clone());
         }
-        if ledger.is_full(shared.config.queue_bytes) {
+        call.require_current(shared)?;
+        if needs_room && ledger.is_full(shared.config.queue_bytes) {
             return Err(Error::Retry(Retry::WhenRoom));
         }
-        Ok(Self { shared, first_offset: ledger.next_offset, ledger, effort, call, now: Timestamp::now() })
+        let (first_offset, now, acyclic) = (ledger.next_offset, Timestamp::now(), Acyclic::Unknown);
+        Ok(Self { shared, ledger, effort, call, now, acyclic, first_offset, has_appended: false })
+    }
+
+    fn run<T>(mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let queued = self.ledger.queue.len();
+        match without_panic(|| work(&mut self)) {
+            outcome if !self.has_appended => outcome,
+            Ok(result) => {
+                self.commit(queued);
+                Ok(result)
+            }
+            Err(error) => Err(self.take_back(queued, error)),
+        }
+    }
+
+    /// Ends the group and wakes the threads that have work.
+    fn commit(&mut self, queued_before: usize) {
+        if let Some(last) = self.ledger.queue.last_mut() {
+            last.ends_group = true;
+        }
+        if queued_before == 0 {
+            self.shared.writer_bell.ring();
+        }
+        if self.ledger.frozen.is_none() && self.ledger.wants_flush() {
+            self.shared.indexer_bell.ring();
+        }
+        self.shared.waiters.set_full(self.ledger.is_full(self.shared.config.queue_bytes));
+    }
+
+    fn take_back(&mut self, queued_before: usize, cause: Error) -> Error {
+        let error = match cause {
+            Error::Storage { .. } | Error::Internal { .. } => cause,
+            _ => Error::internal(format!("a call broke off: {cause}")),
+        };
+        let first_offset = self.first_offset;
+        self.ledger.queue.truncate(queued_before);
+        self.ledger.spools.retain(|(node, _)| *node < first_offset);
+        (self.ledger.refusal, self.ledger.is_torn) = (Some(error.clone()), true);
+        self.shared.writer_bell.ring();
+        error
     }
 
     pub fn view(&self) -> View<'_> {
@@ -53,58 +131,13 @@ impl<'a> Txn<'a> {
     pub fn append(&mut self, entry: Entry, symbols: Vec<String>, body: Option<Body>) -> Result<u64> {
         let offset = self.ledger.next_offset;
         let record = Record { offset, time: self.now, entry, symbols, body, ends_group: false };
-        self.ledger.apply(&record)?;
+        self.has_appended = true;
+        self.call.has_written.set(true);
+        self.ledger.apply(self.shared, &record)?;
         self.ledger.queue_bytes += record.weight();
         self.ledger.queue.push(record);
-        self.call.has_written.set(true);
         self.view().rely_on(offset);
         Ok(offset)
-    }
-
-    /// Checks the parents that `child`, or a new trace, asks for. `step_index` is the step meant.
-    pub fn check_parents(
-        &self,
-        child: Option<Node>,
-        wanted: &[(ParentKind, String)],
-        step_index: Option<u32>,
-    ) -> Result<Vec<Parent>> {
-        if wanted.is_empty() {
-            return Ok(Vec::new());
-        }
-        self.view().allow_disk()?;
-        let check = |(kind, id): &(ParentKind, String)| self.check_parent(child, *kind, id, step_index);
-        let parents: indexmap::IndexSet<Parent> = wanted.iter().map(check).collect::<Result<_>>()?;
-        let held = child.and_then(|child| self.ledger.open.get(child)).map(|trace| &trace.parents);
-        let new = parents.iter().filter(|parent| held.is_none_or(|held| !held.contains_key(*parent))).count();
-        check_parent_count(new + held.map_or(0, |held| held.len()))?;
-        Ok(parents.into_iter().collect())
-    }
-
-    fn check_parent(
-        &self,
-        child: Option<Node>,
-        kind: ParentKind,
-        id: &str,
-        step_index: Option<u32>,
-    ) -> Result<Parent> {
-        let view = self.view();
-        let node = view.resolve(id)?;
-        child.map(|child| view.check_acyclic(child, node)).transpose()?;
-        let row = view.row(node)?;
-        if let Some(step_index) = step_index.filter(|&index| index >= row.step_count) {
-            return Err(Error::NoSuchStep { id: id.to_owned(), step_index, step_count: row.step_count });
-        }
-        if let Some(sealed) = row.sealed {
-            return Ok(Parent { kind, target: Target::Sealed(sealed.trace_id) });
-        }
-        if !matches!(kind, ParentKind::Challenges | ParentKind::Comments) {
-            return Err(Error::NotSealed { id: id.to_owned() });
-        }
-        let meant = step_index.or(row.step_count.checked_sub(1));
-        let record = meant.map(|index| view.step(node, &row, index, Parts::Front)).transpose()?;
-        let step = meant.zip(record.and_then(|record| record.body_hash()));
-        let (origin, run_id) = (self.shared.origin().to_owned(), row.run.run_id.clone());
-        Ok(Parent { kind, target: Target::Open { origin, run_id, step } })
     }
 
     /// The lookup that sealing a new trace of this agent needs.
@@ -115,8 +148,7 @@ impl<'a> Txn<'a> {
     /// The checks and the lookup that sealing an open trace needs.
     pub fn check_seal(&self, node: Node) -> Result<u64> {
         let trace = self.open_trace(node)?;
-        if trace.contents.symbols.len() + trace.contents.step_types.len() + trace.parents.len() > QUICK_TERMS
-        {
+        if trace.contents.step_types.len() + trace.parents.len() > QUICK_TERMS {
             self.view().allow_disk()?;
         }
         self.next_sequence_no(&trace.run.agent_id)
@@ -144,11 +176,20 @@ impl<'a> Txn<'a> {
         self.append(Entry::Start(Box::new(start)), Vec::new(), query)
     }
 
-    pub fn step(&mut self, run: &Arc<Run>, index: u32, step: &Step, parents: Vec<Parent>) -> Result<()> {
-        let Step { level, target_step, confidence, hash: step_hash, .. } = *step;
-        let (run, step_type) = (Arc::clone(run), step.step_type.clone());
-        let entry = StepEntry { run, index, step_type, level, step_hash, parents, target_step, confidence };
-        self.append(Entry::Step(entry), step.symbols.clone(), Some(step.body.clone())).map(drop)
+    /// Appends the [entry](step_entry) of `step`.
+    pub fn step(&mut self, entry: StepEntry, step: &Step, Symbols { texts, hashed }: Symbols) -> Result<()> {
+        let body = Some(step.body.clone());
+        let Some(hashed) = hashed else { return self.append(Entry::Step(entry), texts, body).map(drop) };
+        // Applied without its symbols, which would be hashed again.
+        let run = Arc::clone(&entry.run);
+        self.append(Entry::Step(entry), Vec::new(), body)?;
+        let ledger = &mut *self.ledger;
+        if let (Some(trace), Some(record)) = (ledger.open.touch(&run.run_id), ledger.queue.last_mut()) {
+            trace.contents.symbols.join(hashed);
+            ledger.queue_bytes += size_of_val(&texts[..]);
+            record.symbols = texts;
+        }
+        Ok(())
     }
 
     pub fn seal(&mut self, node: Node, status: Status, sequence_no: u64) -> Result<Digest> {
@@ -169,7 +210,7 @@ impl<'a> Txn<'a> {
         self.complete(node, if is_current { seal } else { signer.seal(header) })
     }
 
-    fn open_trace(&self, node: Node) -> Result<&OpenTrace> {
+    pub fn open_trace(&self, node: Node) -> Result<&OpenTrace> {
         self.ledger.open.get(node).ok_or_else(|| Error::internal("sealing a trace that is not open"))
     }
 
@@ -187,28 +228,10 @@ impl<'a> Txn<'a> {
     }
 }
 
-impl Drop for Txn<'_> {
-    /// Ends the group and wakes the threads that have work.
-    fn drop(&mut self) {
-        let appended = (self.ledger.next_offset - self.first_offset) as usize;
-        let was_empty = self.ledger.queue.len() == appended;
-        let Some(last) = self.ledger.queue.last_mut().filter(|_| appended > 0) else { return };
-        last.ends_group = true;
-        if was_empty {
-            self.shared.writer_bell.ring();
-        }
-        if self.ledger.frozen.is_none() && self.ledger.wants_flush() {
-            self.shared.indexer_bell.ring();
-        }
-        self.shared.waiters.set_full(self.ledger.is_full(self.shared.config.queue_bytes));
-    }
-}
-
-pub(super) fn check_parent_count(count: usize) -> Result<()> {
-    if count > Limits::MAX_PARENTS {
-        return Err(Error::TooMany { what: "parents", limit: Limits::MAX_PARENTS });
-    }
-    Ok(())
+pub(super) fn step_entry(run: &Arc<Run>, index: u32, step: &Step, parents: Vec<Parent>) -> StepEntry {
+    let Step { level, target_step, confidence, hash: step_hash, .. } = *step;
+    let (run, step_type) = (Arc::clone(run), step.step_type.clone());
+    StepEntry { run, index, step_type, level, step_hash, parents, target_step, confidence }
 }
 
 /// The CHALLENGE and COMPOSITION events that follow from a sealed trace's parents.
@@ -233,4 +256,42 @@ pub(super) fn announcements<'p>(
         entries.push(Entry::Composition { by: Box::new(by.clone()), sub_traces, source: rule });
     }
     entries
+}
+
+// No public call is known to break off, so this makes one that does.
+#[cfg(test)]
+mod tests {
+    use std::time::{Duration, Instant};
+
+    use super::super::{Ack, Store, check};
+    use crate::{Config, Error, Page, Query, Result, StartOptions};
+
+    fn start(run_id: &str) -> StartOptions {
+        StartOptions { run_id: Some(run_id.to_owned()), ..StartOptions::default() }
+    }
+
+    #[test]
+    fn a_call_that_breaks_off_records_nothing_and_costs_no_other_call() {
+        let endings: [fn() -> Result<()>; 2] = [|| panic!("in the middle"), || Err(Error::NotStarted)];
+        for ending in endings {
+            let directory = tempfile::tempdir().unwrap();
+            let store = Store::open(Config { recovers: true, ..Config::new(directory.path()) }).unwrap();
+            store.start_trace(&start("before")).unwrap();
+            let options = start("half");
+            let opening = store.opening(&options, "test").unwrap();
+            let broken = store.call(Ack::Synced, |view| {
+                view.transact(|txn| opening.open(txn, Vec::new()).and_then(|_| ending()))
+            });
+            assert_eq!(broken.unwrap_err().kind(), "internal");
+
+            let deadline = Instant::now() + Duration::from_secs(120);
+            while store.start_trace(&start("after")).is_err() && Instant::now() < deadline {
+                std::thread::sleep(Duration::from_millis(10));
+            }
+            assert_eq!(store.find(&Query::Open, &Page::default()).unwrap(), ["before", "after"]);
+            store.close().unwrap();
+            let report = check(directory.path(), None, &[], |_, _| {}).unwrap();
+            assert_eq!((report.events, report.problems), (2, vec![]));
+        }
+    }
 }

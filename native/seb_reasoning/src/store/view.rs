@@ -13,14 +13,14 @@ use super::call::CallState;
 use super::ledger::Ledger;
 use super::{Effort, Retry, Shared};
 use crate::hash::Digest;
-use crate::index::schema::{self, Node, Row, STEPS_PER_CHUNK};
-use crate::index::{self, Fresh, Key, Overlay, Snapshot};
+use crate::index::schema::{self, Node, Posting, Row, STEPS_PER_CHUNK};
+use crate::index::{self, Fresh, Key, Overlay, Snapshot, SymbolHash};
 use crate::log::Parts;
 use crate::record::Record;
 
 use crate::{Error, Result};
 
-/// How many entries a scan copies at once.
+/// How many entries a scan copies at once, at the most. Many end at their first, so it begins with two.
 const SCAN_ENTRIES: usize = 64;
 
 #[derive(Clone, Copy)]
@@ -81,22 +81,20 @@ impl View<'_> {
         from: &[u8],
         mut visit: impl FnMut(&[u8], &[u8]) -> Result<bool>,
     ) -> Result<()> {
-        let mut from = from.to_vec();
+        let (mut from, mut most) = (from.to_vec(), 2);
         loop {
             let mut entries: BTreeMap<Key, Fresh> = BTreeMap::new();
             let stored = self.ledger(|ledger| {
-                for (key, fresh) in
-                    overlays(ledger).flat_map(|layer| layer.scan(prefix, &from).take(SCAN_ENTRIES))
-                {
+                for (key, fresh) in overlays(ledger).flat_map(|layer| layer.scan(prefix, &from).take(most)) {
                     entries.entry(key.clone()).or_insert_with(|| fresh.clone());
                 }
                 ledger.stored.clone()
             })?;
-            for (key, bytes) in self.file(stored)?.scan(prefix, &from, SCAN_ENTRIES)? {
+            for (key, bytes) in self.file(stored)?.scan(prefix, &from, most)? {
                 entries.entry(key).or_insert(Fresh { bytes, needs: 0 });
             }
-            let is_last = entries.len() < SCAN_ENTRIES;
-            for (key, fresh) in entries.into_iter().take(SCAN_ENTRIES) {
+            let is_last = entries.len() < most;
+            for (key, fresh) in entries.into_iter().take(most) {
                 if !visit(&key, &self.accept(fresh))? {
                     return Ok(());
                 }
@@ -106,7 +104,39 @@ impl View<'_> {
                 return Ok(());
             }
             from.push(0);
+            most = SCAN_ENTRIES.min(4 * most);
         }
+    }
+
+    /// Whether any key begins with `prefix`.
+    pub fn has_any(&self, prefix: &[u8]) -> Result<bool> {
+        let mut any = false;
+        self.scan(prefix, prefix, |_, _| {
+            any = true;
+            Ok(false)
+        })?;
+        Ok(any)
+    }
+
+    /// The first few postings of a symbol among `seals`, from either end. None means that there are none.
+    pub fn symbol_postings(
+        &self,
+        hash: SymbolHash,
+        seals: &Range<u64>,
+        newest_first: bool,
+    ) -> Result<Vec<Posting>> {
+        let (recent, stored) = self.ledger(|ledger| {
+            let recent = overlays(ledger).flat_map(|overlay| &overlay.symbols);
+            (
+                Vec::from_iter(recent.filter(|trace| seals.contains(&trace.seal_offset)).cloned()),
+                ledger.stored.clone(),
+            )
+        })?;
+        let in_memory = || Vec::from_iter(recent.iter().filter_map(|trace| trace.posting(hash)));
+        let (stored, newest) = (self.file(stored)?, if newest_first { in_memory() } else { Vec::new() });
+        let found =
+            if newest.is_empty() { stored.symbol_postings(hash, seals, newest_first)? } else { newest };
+        Ok(if found.is_empty() && !newest_first { in_memory() } else { found })
     }
 
     /// The values of all keys that begin with `prefix`.
@@ -121,10 +151,14 @@ impl View<'_> {
 
     pub fn record(&self, offset: u64, parts: Parts) -> Result<Record> {
         self.rely_on(offset);
-        if offset >= self.shared.log.durable()
-            && let Some(record) = self.ledger(|ledger| ledger.unwritten(offset).cloned())?
-        {
-            return Ok(record);
+        if offset >= self.shared.log.durable() {
+            match self.ledger(|ledger| ledger.unwritten(offset).cloned())? {
+                Some(record) => return Ok(record),
+                None if offset >= self.shared.log.durable() => {
+                    return Err(Error::Retry(Retry::WhenSynced(offset + 1)));
+                }
+                None => {}
+            }
         }
         self.allow_disk()?;
         self.shared.log.read(offset, parts)

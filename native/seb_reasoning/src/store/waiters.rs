@@ -46,8 +46,17 @@ impl Waiters {
     }
 
     /// Like the two below, returns the outcome if it is known now, and else keeps `wake` for it.
-    pub fn for_sync(&self, offset: u64, wake: Wake) -> Option<Result<()>> {
+    /// `is_current` says whether the offset still means what it did to the caller.
+    pub fn for_sync(
+        &self,
+        offset: u64,
+        wake: Wake,
+        is_current: impl FnOnce() -> Result<()>,
+    ) -> Option<Result<()>> {
         let mut state = self.state.lock();
+        if let Err(error) = is_current() {
+            return Some(Err(error));
+        }
         if state.synced >= offset {
             return Some(Ok(()));
         }
@@ -93,6 +102,12 @@ impl Waiters {
         let late: VecDeque<_> = late;
         late.into_iter()
             .for_each(|(_, wake)| wake(Err(Error::Overloaded { waited_ms: timeout.as_millis() as u64 })));
+    }
+
+    /// Undoes [`end`](Self::end), for a log that is synced this far.
+    pub fn resume(&self, synced: u64) {
+        *self.state.lock() = State { synced, ..State::default() };
+        self.wanted.store(synced, SeqCst);
     }
 
     /// Fails all who wait, now and from now on.

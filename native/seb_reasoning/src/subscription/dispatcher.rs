@@ -41,7 +41,7 @@ enum Command {
     Grant(SubscriptionId, u64),
     Host(SubscriptionId, Guests),
     Unsubscribe(SubscriptionId, Done),
-    Fail(Error),
+    SetFailure(Option<Error>),
     Stop,
 }
 
@@ -123,9 +123,9 @@ impl Dispatcher {
         }
     }
 
-    /// Says that the log will not grow again.
-    pub(crate) fn fail(&self, error: Error) {
-        self.send(Command::Fail(error));
+    /// Says why the log will not grow, or that it will again.
+    pub(crate) fn set_failure(&self, error: Option<Error>) {
+        self.send(Command::SetFailure(error));
     }
 
     pub(crate) fn stop(&self) {
@@ -161,7 +161,7 @@ impl Inbox {
                         state.settle(id, Progress::Ended);
                         done();
                     }
-                    Command::Fail(error) => failure = Some(error),
+                    Command::SetFailure(error) => failure = error,
                     Command::Stop => return state.stop(),
                 }
             }
