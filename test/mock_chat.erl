@@ -1,7 +1,7 @@
-%% A scripted chat endpoint on the loopback interface. It tells its owner of each whole request.
+%% A scripted chat endpoint on the loopback interface. It tells its owner of each request, whole or not.
 -module(mock_chat).
 
--export([start/1, start_tls/2, requests/0, completion/1, completion/2, response/3]).
+-export([start/1, start_tls/2, start_tunnel/0, requests/0, completion/1, completion/2, response/3]).
 
 
 %% Gives the URL. Each reply is bytes to send, `hang', or a fun of the request that gives one of
@@ -61,20 +61,60 @@ accept(ssl, Listener) ->
 read(Transport, Socket, Headers) ->
     {ok, Packet} = Transport:recv(Socket, 0),
     case Packet of
-        {http_request, 'POST', {abs_path, <<"/v1/chat/completions">>}, _} ->
-            read(Transport, Socket, Headers);
+        {http_request, 'POST', Target, _} ->
+            (read(Transport, Socket, Headers))#{target => Target};
         {http_header, _, Name, _, Value} ->
             read(Transport, Socket, Headers#{Name => Value});
         http_eoh ->
             ok = (control(Transport)):setopts(Socket, [{packet, raw}]),
-            {ok, Body} = Transport:recv(Socket, binary_to_integer(maps:get('Content-Length', Headers))),
-            #{headers => Headers, body => jiffy:decode(Body, [return_maps]), at => os:system_time(millisecond)}
+            Body = case Transport:recv(Socket, binary_to_integer(maps:get('Content-Length', Headers))) of
+                       {ok, Json} -> jiffy:decode(Json, [return_maps]);
+                       {error, _} -> missing
+                   end,
+            #{headers => Headers, body => Body, at => os:system_time(millisecond)}
     end.
 
 
 reply(Transport, Socket, Request, Fun) when is_function(Fun) -> reply(Transport, Socket, Request, Fun(Request));
 reply(Transport, Socket, _Request, hang) -> Transport:recv(Socket, 0);
 reply(Transport, Socket, _Request, Bytes) -> Transport:send(Socket, Bytes).
+
+
+%% A proxy for one CONNECT, to a port of the loopback interface. Gives its own port.
+start_tunnel() ->
+    {ok, Listener} = gen_tcp:listen(0, [binary, {ip, loopback}, {active, false}, {packet, line}]),
+    Owner = self(),
+    spawn_link(fun() -> tunnel(Listener, Owner) end),
+    {ok, Port} = inet:port(Listener),
+    Port.
+
+
+tunnel(Listener, Owner) ->
+    {ok, Client} = gen_tcp:accept(Listener),
+    [<<"CONNECT localhost:", Rest/binary>> | _] = Head = lines(Client),
+    Owner ! {?MODULE, #{tunnel => iolist_to_binary(Head)}},
+    {Port, _} = string:to_integer(Rest),
+    {ok, Server} = gen_tcp:connect({127, 0, 0, 1}, Port, [binary]),
+    ok = inet:setopts(Client, [{packet, raw}, {active, true}]),
+    ok = gen_tcp:send(Client, "HTTP/1.1 200 Connection established\r\n\r\n"),
+    relay(#{Client => Server, Server => Client}).
+
+
+lines(Socket) ->
+    case gen_tcp:recv(Socket, 0) of
+        {ok, <<"\r\n">>} -> [];
+        {ok, Line} -> [Line | lines(Socket)]
+    end.
+
+
+relay(Ends) ->
+    receive
+        {tcp, From, Bytes} ->
+            _ = gen_tcp:send(maps:get(From, Ends), Bytes),
+            relay(Ends);
+        {tcp_closed, _} ->
+            ok
+    end.
 
 
 %% Those that have arrived since the last call.
@@ -91,7 +131,8 @@ completion(Content) -> completion(Content, #{usage => #{total_tokens => 42}}).
 
 
 completion(Content, Fields) ->
-    Choice = #{message => #{role => assistant, content => Content}, finish_reason => maps:get(finish_reason, Fields, stop)},
+    Message = maps:merge(#{role => assistant, content => Content}, maps:with([refusal, reasoning_content], Fields)),
+    Choice = #{message => Message, finish_reason => maps:get(finish_reason, Fields, stop)},
     response(200, [], jiffy:encode((maps:with([usage], Fields))#{choices => [Choice]})).
 
 

@@ -21,6 +21,7 @@
                      url := unicode:chardata(),
                      model := unicode:chardata(),
                      api_key => api_key(),
+                     api_key_header => unicode:chardata() | atom(),
                      instructions => unicode:chardata(),
                      max_trace_level => seb_reasoning:level(),
                      max_tokens => pos_integer(),
@@ -32,8 +33,9 @@
                     }.
 
 -define(INSTRUCTIONS,    <<"Look for unsafe actions, unsupported claims and mistakes of logic.">>).
--define(BYTES_PER_TOKEN, 4).
 -define(LONGEST_CALL_MS, 600_000).
+%% The critic waits out a shortage of file descriptors, during which no module can be loaded.
+-define(NEEDED_TO_CONNECT, [gen_tcp, inet_tcp, inet6_tcp, rand]).
 
 
 %% @doc Checks the options, and starts inets and ssl.
@@ -42,22 +44,24 @@ init(Options) ->
     Fields = [{url, required, fun url/1},
               {model, required, fun(Name) -> text(Name) end},
               {api_key, {default, fun() -> none end}, fun key_source/1},
+              {api_key_header, optional, fun header_name/1},
               {instructions, {default, ?INSTRUCTIONS}, fun(Text) -> text(Text) end},
               {max_trace_level, {default, <<"workspace-safe">>}, fun(Level) -> seb_reasoning_critic_chat:level(text(Level)) end},
-              {max_tokens, {default, 256}, integer(1)},
-              {max_tokens_field, {default, max_tokens}, one_of([max_tokens, max_completion_tokens])},
+              {max_tokens, optional, integer(1)},
+              {max_tokens_field, optional, one_of([max_tokens, max_completion_tokens])},
               {max_data_bytes, {default, 16384}, integer(256)},
               {parameters, {default, #{}}, fun parameters/1},
               {retries, {default, 2}, fun(N) when is_integer(N), N >= 0, N =< 10 -> N end},
               {cacertfile, optional, fun cacertfile/1}],
-    case seb_reasoning_critic_http:start() of
-        ok -> with_hold(check(Options, Fields));
+    _ = code:ensure_modules_loaded(?NEEDED_TO_CONNECT),
+    case seb_reasoning_critic_socket:start() of
+        ok -> with_memory(check(Options, Fields));
         {error, _} = Error -> Error
     end.
 
 
-with_hold({ok, Options}) -> {ok, Options#{hold => seb_reasoning_critic_http:new_hold()}};
-with_hold(Error) -> Error.
+with_memory({ok, Options}) -> {ok, Options#{memory => seb_reasoning_critic_call:new_memory()}};
+with_memory(Error) -> Error.
 
 
 url(Given) ->
@@ -90,6 +94,13 @@ key(Given) when not is_atom(Given) ->
     Key.
 
 
+header_name(Given) ->
+    Name = string:lowercase(text(Given)),
+    match = re:run(Name, "\\A[a-z0-9_-]+\\z", [{capture, none}]),
+    false = lists:member(Name, [<<"host">>, <<"connection">>, <<"content-type">>, <<"content-length">>, <<"transfer-encoding">>]),
+    Name.
+
+
 parameters(#{} = Given) ->
     {ok, Json} = seb_reasoning:canonical_json(Given),
     {ok, Parameters} = seb_reasoning:decode_json(Json),
@@ -113,7 +124,7 @@ critique(Step, #{tokens_left := Left} = Context, #{api_key := KeySource} = Optio
             Error;
         {Shown, Messages} ->
             try KeySource() of
-                Key -> in_full(Shown, ask(Messages, Key, Left, Deadline, Options))
+                Key -> in_full(Shown, seb_reasoning_critic_call:ask(Messages, Key, Left, Deadline, Options))
             catch
                 _:_ -> {error, invalid_api_key}
             end
@@ -131,32 +142,3 @@ deadline(#{timeout := Timeout}) ->
 %% The model cannot approve what it did not see.
 in_full(part, {ok, Tokens}) -> {error, step_too_large, Tokens};
 in_full(_Shown, Answer) -> Answer.
-
-
-ask(Messages, Key, Left, Deadline, Options) ->
-    #{model := Model, parameters := Parameters, max_tokens := Most, max_tokens_field := Field} = Options,
-    MaxTokens = min(Most, Left),
-    {ok, Body} = seb_reasoning:canonical_json(Parameters#{model => Model, messages => Messages, Field => MaxTokens}),
-    Prompt = estimate([ Content || #{content := Content} <- Messages ]),
-    Request = maps:with([url, retries, cacertfile, hold], Options),
-    case seb_reasoning_critic_http:post(Request#{body => Body, key => Key, deadline => Deadline}) of
-        {ok, Reply} ->
-            {Verdict, Usage} = seb_reasoning_critic_chat:read(Reply, Key),
-            answer(Verdict, tokens(Usage, Prompt));
-        {unfinished, Reason} ->
-            %% The server had the request, and may charge for all that it was allowed.
-            {error, Reason, Prompt + MaxTokens};
-        {error, _} = Error ->
-            Error
-    end.
-
-
-tokens({counted, Tokens}, _Prompt) -> Tokens;
-tokens({uncounted, Text}, Prompt) -> Prompt + estimate(Text).
-
-
-estimate(Text) -> (iolist_size(Text) + ?BYTES_PER_TOKEN - 1) div ?BYTES_PER_TOKEN.
-
-
-answer(ok, Tokens) -> {ok, Tokens};
-answer({Kind, Detail}, Tokens) -> {Kind, Detail, Tokens}.

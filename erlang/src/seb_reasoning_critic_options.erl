@@ -11,6 +11,8 @@
 -type field() :: {atom(), required | optional | {default, term()}, parser()}.
 -type error() :: {error, {invalid_option | missing_option | unknown_option, atom()}}.
 
+-define(MAX_BYTES, (256 bsl 20)).
+
 
 -spec check(term(), [field()]) -> {ok, map()} | error().
 check(Options, Fields) when is_map(Options) ->
@@ -26,7 +28,7 @@ check(_Options, _Fields) ->
 fields([], Options) ->
     {ok, Options};
 fields([{Name, _, Parse} | Rest], Options) when is_map_key(Name, Options) ->
-    try Parse(map_get(Name, Options)) of
+    try Parse(bounded(map_get(Name, Options))) of
         Value -> fields(Rest, Options#{Name := Value})
     catch
         error:_ -> {error, {invalid_option, Name}}
@@ -37,6 +39,12 @@ fields([{_, optional, _} | Rest], Options) ->
     fields(Rest, Options);
 fields([{Name, {default, Value}, _} | Rest], Options) ->
     fields(Rest, Options#{Name => Value}).
+
+
+%% A parser may read a binary once for each place that holds it.
+bounded(Value) ->
+    true = seb_reasoning_mirror_terms:is_copyable(Value) andalso erlang:external_size(Value) =< ?MAX_BYTES,
+    Value.
 
 
 %% @doc Unicode text that is not empty.
