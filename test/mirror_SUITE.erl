@@ -19,6 +19,7 @@ all() ->
      a_bad_critic_costs_one_step,
      a_hung_critic_holds_nothing_up,
      bad_options_are_refused,
+     a_term_too_large_to_copy_stays_where_it_is,
      an_option_with_no_value_has_its_default,
      no_report_prints_the_options,
      it_stops_with_the_application,
@@ -145,6 +146,29 @@ bad_options_are_refused(_) ->
     Mirror = start(#{id => <<"never an atom">>}),
     ?assertEqual({error, {already_started, Mirror}}, seb_reasoning_mirror:start_link(options(#{id => "never an atom"}))),
     ?assertError(badarg, binary_to_existing_atom(<<"never an atom">>)).
+
+
+a_term_too_large_to_copy_stays_where_it_is(_) ->
+    Huge = doubled([]),
+    Bad = [#{step_types => Huge},
+           #{id => Huge},
+           #{Huge => 1},
+           #{critic => fun(_, _) -> Huge end},
+           #{critic => {?MODULE, #{key => {Huge}}}},
+           #{critic => {?MODULE, grow}},
+           #{colour => lists:duplicate(100_000, 1 bsl 100_000)}],
+    [ support:refused(invalid_argument, fun() -> seb_reasoning_mirror:start_link(options(Options)) end) || Options <- Bad ],
+    {ok, Sup} = supervisor:start_link(?MODULE, {supervise, seb_reasoning_mirror:child_spec(options(#{id => other, watch => nobody}))}),
+    ?assertMatch({error, {{invalid_argument, _}, _}}, supervisor:start_child(Sup, seb_reasoning_mirror:child_spec(options(#{id => Huge})))),
+    ok = gen_server:stop(Sup),
+    Rules = fun(Summary) -> #{rules => [#{pattern => "x", severity => warn, summary => Summary}]} end,
+    [ ?assertEqual({error, {invalid_option, rules}}, seb_reasoning_critic_rules:init(Rules(Text)))
+      || Text <- [Huge, lists:duplicate(1_000_000, binary:copy(<<"x">>, 1 bsl 20))] ],
+    ?assertEqual({error, {invalid_option, url}}, seb_reasoning_critic_llm:init(#{url => Huge, model => "judge"})),
+    Mirror = start(#{critic => fun(_, _) -> {critique, #{severity => warn, summary => doubled("x")}, 3} end}),
+    think(1),
+    await(Mirror, failures, 1),
+    ?assertMatch(#{tokens_used := 3}, seb_reasoning_mirror:status(Mirror)).
 
 
 an_option_with_no_value_has_its_default(_) ->
@@ -282,6 +306,7 @@ a_slow_critic_slows_nobody(_) ->
 
 
 init(refuse) -> {error, refused};
+init(grow) -> {ok, doubled([])};
 init(#{key := Key}) -> {ok, {ready, Key}};
 init({supervise, Spec}) -> {ok, {#{}, [Spec]}}.
 
@@ -308,6 +333,9 @@ kill(Mirror) ->
     Monitor = monitor(process, Mirror),
     exit(Mirror, kill),
     receive {'DOWN', Monitor, process, Mirror, killed} -> ok end.
+
+
+doubled(Term) -> lists:foldl(fun(_, Half) -> [Half, Half] end, Term, lists:seq(1, 40)).
 
 
 always(Severity) -> fun(_, _) -> {critique, #{severity => Severity, summary => <<"wrong">>}, 10} end.

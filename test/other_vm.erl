@@ -30,7 +30,10 @@ boot(Flags, Settings) ->
 
 %% Runs in a new process there, and raises here what it raises. The fun's module must be in this
 %% module's directory.
-call(Vm, Fun) -> call(Vm, erlang, apply, [Fun, []]).
+call(Vm, Fun) ->
+    %% If an exit signal ends that process, peer may return `badarg' instead of raising.
+    {returned, Result} = call(Vm, erlang, apply, [fun() -> {returned, Fun()} end, []]),
+    Result.
 
 
 call(#{peer := Peer}, Module, Function, Args) -> peer:call(Peer, Module, Function, Args, ?TIMEOUT_MS).

@@ -7,6 +7,9 @@
 
 -spec start(application:start_type(), term()) -> {ok, pid()} | {error, term()}.
 start(_Type, _Args) ->
+    %% No module can be loaded while the VM is out of file descriptors, which the application must live through.
+    {ok, Modules} = application:get_key(seb_reasoning, modules),
+    _ = code:ensure_modules_loaded([timer | Modules]),
     case seb_reasoning_sup:start_link() of
         {error, {shutdown, {failed_to_start_child, seb_reasoning_store, Reason}}} -> {error, Reason};
         Result -> Result

@@ -15,9 +15,15 @@
 
 -type target() :: {Origin :: binary(), RunId :: binary()}.
 
-%% `earlier' are the critiques sent at the start, which the subscription may bring again.
--record(follower, {pid :: pid(), id :: seb_reasoning:id(), earlier :: #{binary() => []}}).
--record(state, {subscription :: reference() | undefined, targets = #{} :: #{target() => #{reference() => #follower{}}}}).
+%% A critique can come both from the subscription and from asking the store, so each one sent is noted.
+-record(follower, {pid :: pid(), id :: seb_reasoning:id(), sent = #{} :: #{TraceId :: binary() => []}}).
+%% `behind' holds from a storage failure until the followers have what they missed.
+-record(state, {
+          subscription :: reference() | undefined,
+          targets = #{} :: #{target() => #{reference() => #follower{}}},
+          behind = false :: boolean(),
+          backoff = seb_reasoning_backoff:new() :: seb_reasoning_backoff:state()
+         }).
 
 
 -spec start_link() -> gen_server:start_ret().
@@ -77,12 +83,20 @@ handle_cast(_Request, State) -> {noreply, State}.
 
 
 -spec handle_info(term(), #state{}) -> {noreply, #state{}}.
-handle_info({seb_reasoning, Ref, #{payload := Payload}}, #state{subscription = Ref, targets = Targets} = State) ->
-    maps:foreach(fun(Tag, Follower) -> offer(Payload, Tag, Follower) end, maps:get(target(Payload), Targets, #{})),
-    {noreply, State};
+handle_info({seb_reasoning, Ref, #{payload := Payload}}, #state{subscription = Ref} = State) ->
+    {noreply, deliver(fun(Id) -> critique_of(Id, Payload) end, target(Payload), State)};
+handle_info({seb_reasoning, Ref, {closed, {storage_failed, _} = Reason}}, #state{subscription = Ref} = State) ->
+    {noreply, fall_behind(Reason, State#state{subscription = undefined})};
 handle_info({seb_reasoning, Ref, {closed, Reason}}, #state{subscription = Ref} = State) ->
     ?LOG_ERROR("seb_reasoning can follow critiques no further: ~ts", [seb_reasoning:format_error(Reason)]),
     {noreply, State#state{subscription = undefined}};
+handle_info({seb_reasoning_backoff, try_again}, #state{targets = Targets} = State) when map_size(Targets) =:= 0 ->
+    {noreply, State#state{behind = false}};
+handle_info({seb_reasoning_backoff, try_again}, #state{backoff = Backoff} = State) ->
+    case seb_reasoning_backoff:is_store_well() of
+        true -> {noreply, catch_up(State#state{behind = false})};
+        false -> {noreply, State#state{backoff = element(2, seb_reasoning_backoff:pause(Backoff))}}
+    end;
 handle_info({'DOWN', Ref, process, _Pid, _Reason}, State) ->
     {noreply, remove(Ref, State)};
 handle_info(_Other, State) ->
@@ -104,10 +118,8 @@ add(Pid, Id, Target, #state{targets = Targets} = State) ->
         {ok, Critiques} ->
             Ref = monitor(process, Pid),
             ets:insert(?TABLE, {Ref, Target}),
-            _ = [ Pid ! {seb_reasoning_critique, Ref, Critique} || Critique <- Critiques ],
-            Earlier = maps:from_keys([ TraceId || #{trace_id := TraceId} <- Critiques ], []),
             Others = maps:get(Target, Targets, #{}),
-            Followers = Others#{Ref => #follower{pid = Pid, id = Id, earlier = Earlier}},
+            Followers = Others#{Ref => send_new(Critiques, Ref, #follower{pid = Pid, id = Id})},
             {reply, {ok, Ref}, State#state{targets = Targets#{Target => Followers}}};
         Error ->
             {reply, Error, unsubscribe_if_idle(State)}
@@ -127,9 +139,9 @@ remove(Ref, #state{targets = Targets} = State) ->
     end.
 
 
-unsubscribe_if_idle(#state{subscription = Ref, targets = Targets}) when is_reference(Ref), map_size(Targets) =:= 0 ->
+unsubscribe_if_idle(#state{subscription = Ref, targets = Targets} = State) when is_reference(Ref), map_size(Targets) =:= 0 ->
     ok = seb_reasoning:unsubscribe(Ref),
-    #state{};
+    State#state{subscription = undefined};
 unsubscribe_if_idle(State) ->
     State.
 
@@ -142,10 +154,46 @@ target(#{step_json := Json}) ->
 
 
 %% Any agent can emit a step that looks like a critique, so the store has the last word.
-offer(#{trace_id := CritiqueId}, Ref, #follower{pid = Pid, id = Id, earlier = Earlier}) ->
+critique_of(Id, #{trace_id := CritiqueId}) ->
     case on_disk({critique_of, Id, CritiqueId}) of
-        {ok, #{trace_id := TraceId} = Critique} when not is_map_key(TraceId, Earlier) ->
-            Pid ! {seb_reasoning_critique, Ref, Critique};
-        _ ->
-            ok
+        {ok, #{} = Critique} -> {ok, [Critique]};
+        {ok, _} -> {ok, []};
+        Error -> Error
+    end.
+
+
+%% Sends each follower of a target what `Read' finds for its id.
+deliver(Read, Target, #state{targets = Targets} = State) ->
+    Offer = fun(Ref, #follower{id = Id} = Follower, #state{targets = #{Target := Followers} = All} = Now) ->
+                    case Read(Id) of
+                        {ok, Critiques} -> Now#state{targets = All#{Target := Followers#{Ref := send_new(Critiques, Ref, Follower)}}};
+                        {error, {storage_failed, _} = Reason} -> fall_behind(Reason, Now);
+                        {error, _} -> Now
+                    end
+            end,
+    maps:fold(Offer, State, maps:get(Target, Targets, #{})).
+
+
+send_new(Critiques, Ref, #follower{pid = Pid, sent = Sent} = Follower) ->
+    New = [ Critique || #{trace_id := TraceId} = Critique <- Critiques, not is_map_key(TraceId, Sent) ],
+    _ = [ Pid ! {seb_reasoning_critique, Ref, Critique} || Critique <- New ],
+    Follower#follower{sent = maps:merge(Sent, maps:from_keys([ TraceId || #{trace_id := TraceId} <- New ], []))}.
+
+
+fall_behind(_Reason, #state{behind = true} = State) ->
+    State;
+fall_behind(Reason, State) ->
+    {Failure, Backoff} = seb_reasoning_backoff:pause(State#state.backoff),
+    _ = Failure =:= first andalso
+        ?LOG_WARNING("seb_reasoning: followers of critiques wait for the store: ~ts", [seb_reasoning:format_error(Reason)]),
+    State#state{behind = true, backoff = Backoff}.
+
+
+%% As for a new follower, the subscription comes first.
+catch_up(#state{targets = Targets} = State) ->
+    case subscribed(State) of
+        {ok, Subscribed} ->
+            lists:foldl(fun(Target, Now) -> deliver(fun seb_reasoning:critiques/1, Target, Now) end, Subscribed, maps:keys(Targets));
+        {error, Reason} ->
+            fall_behind(Reason, State)
     end.

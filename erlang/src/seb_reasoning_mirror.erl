@@ -31,13 +31,20 @@
                    }.
 
 %% `saved' is the account as the log has it. `judging' is the critic's monitor, the step's event and its place.
+%% `postponed' is the work that a storage failure interrupted. It holds any verdict that is not yet recorded.
 -record(mirror, {
           options :: seb_reasoning_mirror_options:checked(),
           budget :: seb_reasoning_mirror_budget:state() | undefined,
           saved :: binary() | undefined,
           subscription :: reference() | undefined,
-          judging :: {reference(), seb_reasoning:event(), seb_reasoning_mirror_budget:place()} | undefined
+          judging :: {reference(), seb_reasoning:event(), seb_reasoning_mirror_budget:place()} | undefined,
+          postponed :: work() | undefined,
+          backoff = seb_reasoning_backoff:new() :: seb_reasoning_backoff:state()
          }).
+
+-type work() :: reload |
+                {judge, seb_reasoning:event()} |
+                {carry_out, [seb_reasoning_mirror_budget:effect() | subscribe], seb_reasoning_mirror_budget:state()}.
 
 
 %% @doc Starts a mirror, or resumes the one that had this id. The options may be given as a fun
@@ -55,7 +62,10 @@ start_link(Options) ->
 %% @doc A permanent child, whose options no supervisor report prints.
 -spec child_spec(options()) -> supervisor:child_spec().
 child_spec(Options) ->
-    #{id => {?MODULE, maps:get(id, Options, undefined)}, start => {?MODULE, start_link, [fun() -> Options end]}}.
+    case seb_reasoning_mirror_options:check_size(Options) of
+        ok -> #{id => {?MODULE, maps:get(id, Options, undefined)}, start => {?MODULE, start_link, [fun() -> Options end]}};
+        Refusal -> #{id => {?MODULE, undefined}, start => {erlang, apply, [fun() -> Refusal end, []]}}
+    end.
 
 
 %% @doc What the mirror has done since its id was first used. It does not wait for the critic.
@@ -90,7 +100,7 @@ init(#{id := Id} = Options) ->
     _ = monitor(process, seb_reasoning_store, [{tag, store_closed}]),
     try
         ok = must(seb_reasoning_mirror_names:claim(Id)),
-        {ok, resume(#mirror{options = Options})}
+        {ok, load(#mirror{options = Options})}
     catch
         throw:{refused, Reason} -> {stop, Reason}
     end.
@@ -131,18 +141,52 @@ format_status(#{state := #mirror{options = Options, budget = Budget}} = Status) 
 
 
 handle({seb_reasoning, Ref, #{} = Event}, #mirror{subscription = Ref} = Mirror) ->
-    judge(Event, Mirror);
+    work({judge, Event}, Mirror);
 handle({'DOWN', Monitor, process, _, Exit}, #mirror{judging = {Monitor, _, _}} = Mirror) ->
-    (judged(seb_reasoning_mirror_judge:answer(Exit), Mirror))#mirror{judging = undefined};
+    judged(seb_reasoning_mirror_judge:answer(Exit), Mirror);
+handle({seb_reasoning, Ref, {closed, {storage_failed, _} = Reason}}, #mirror{subscription = Ref} = Mirror) ->
+    case Mirror#mirror{subscription = undefined} of
+        #mirror{judging = undefined, postponed = undefined, budget = Budget} = Idle ->
+            postpone({carry_out, [read_on], Budget}, Reason, Idle);
+        %% It subscribes again when it is done with the step in hand.
+        Busy ->
+            Busy
+    end;
 handle({seb_reasoning, Ref, {closed, Reason}}, #mirror{subscription = Ref}) ->
     throw({refused, Reason});
+handle({seb_reasoning_backoff, try_again}, #mirror{postponed = Work, backoff = Backoff} = Mirror) when Work =/= undefined ->
+    case seb_reasoning_backoff:is_store_well() of
+        true -> work(Work, Mirror#mirror{postponed = undefined});
+        false -> Mirror#mirror{backoff = element(2, seb_reasoning_backoff:pause(Backoff))}
+    end;
 handle({store_closed, _, process, _, _}, _) ->
     throw({refused, shutdown});
 handle(_Other, Mirror) ->
     Mirror.
 
 
-resume(#mirror{options = #{budget := Tokens} = Options} = Mirror) ->
+work({carry_out, Effects, Budget}, Mirror) ->
+    carry_out(Effects, Budget, Mirror);
+work(Reading, Mirror) ->
+    try
+        case Reading of
+            {judge, Event} -> judge(Event, Mirror);
+            reload -> load(Mirror)
+        end
+    catch
+        throw:{refused, {storage_failed, _} = Reason} -> postpone(Reading, Reason, Mirror)
+    end.
+
+
+postpone(Work, Reason, #mirror{options = #{id := Id}} = Mirror) ->
+    {Failure, Backoff} = seb_reasoning_backoff:pause(Mirror#mirror.backoff),
+    _ = Failure =:= first andalso
+        ?LOG_WARNING("seb_reasoning: mirror ~0tp waits for the store: ~ts", [Id, seb_reasoning:format_error(Reason)]),
+    Mirror#mirror{postponed = Work, backoff = Backoff}.
+
+
+%% Goes on from the account that the log has.
+load(#mirror{options = #{budget := Tokens} = Options} = Mirror) ->
     {ok, Json} = must(on_disk({state, state_name(Options)})),
     Now = must(seb_reasoning_mirror_source:present(Options)),
     {Saved, {Budget, Effects}} =
@@ -150,8 +194,7 @@ resume(#mirror{options = #{budget := Tokens} = Options} = Mirror) ->
             null -> {undefined, seb_reasoning_mirror_budget:new(Tokens, Now)};
             _ -> {Json, seb_reasoning_mirror_budget:resume(Tokens, account(Json), Now)}
         end,
-    {ok, Ref} = must(seb_reasoning_mirror_source:subscribe(Options, seb_reasoning_mirror_budget:position(Budget))),
-    carry_out(Effects, Budget, Mirror#mirror{saved = Saved, subscription = Ref}).
+    carry_out([subscribe | Effects], Budget, Mirror#mirror{budget = Budget, saved = Saved}).
 
 
 judge(#{payload := Payload} = Event, #mirror{options = #{id := Id, critic := Critic, timeout := Timeout} = Options} = Mirror) ->
@@ -174,17 +217,23 @@ judged(Answer, #mirror{budget = Before, judging = {_, _, Place}} = Mirror) ->
 
 %% The new budget is taken on only once all its effects are done.
 carry_out([], Budget, Mirror) ->
-    Mirror#mirror{budget = Budget};
+    Mirror#mirror{budget = Budget, judging = undefined};
+carry_out([read_on], Budget, #mirror{subscription = undefined} = Mirror) ->
+    carry_out([subscribe, read_on], Budget, Mirror#mirror{budget = Budget});
 carry_out([Effect | Rest] = Effects, Budget, Mirror) ->
     case {effect(Effect, Mirror), Effect} of
         {{ok, Next}, _} ->
             carry_out(Rest, Budget, Next);
         {{error, {overloaded, _}}, _} ->
             carry_out(Effects, Budget, Mirror);
-        %% The last write of a killed mirror can land after its successor has read the account.
+        %% A new mirror is refused instead: its place may be among records that the failure takes back.
+        {{error, {storage_failed, _} = Reason}, _} when Mirror#mirror.saved =/= undefined ->
+            postpone({carry_out, Effects, Budget}, Reason, Mirror);
+        %% A write that failed may be on disk all the same. And the last write of a killed mirror can
+        %% land after its successor has read the account.
         {{error, {state_conflict, _}}, _} ->
             {ok, Unsubscribed} = effect(unsubscribe, Mirror),
-            resume(Unsubscribed);
+            work(reload, Unsubscribed#mirror{judging = undefined});
         %% If the fault is the store's and not the critique's, saving the failure fails too.
         {{error, {Kind, _}}, {critique, #{tokens_used := Tokens}, _}} ->
             judged({error, {critique_refused, Kind}, Tokens}, Mirror);
@@ -210,8 +259,15 @@ effect({failed, Why},
        #mirror{options = #{id := Id}, judging = {_, #{payload := #{run_id := RunId, step_index := Index}}, _}} = Mirror) ->
     ?LOG_WARNING("seb_reasoning: mirror ~0tp could not judge step ~b of ~0tp: ~0tP", [Id, Index, RunId, Why, 30]),
     {ok, Mirror};
+effect(subscribe, #mirror{options = Options, budget = Budget} = Mirror) ->
+    case seb_reasoning_mirror_source:subscribe(Options, seb_reasoning_mirror_budget:position(Budget)) of
+        {ok, Ref} -> {ok, Mirror#mirror{subscription = Ref}};
+        Error -> Error
+    end;
 effect(read_on, #mirror{subscription = Ref} = Mirror) ->
     ok = must(seb_reasoning:grant(Ref, 1)),
+    {ok, Mirror};
+effect(unsubscribe, #mirror{subscription = undefined} = Mirror) ->
     {ok, Mirror};
 effect(unsubscribe, #mirror{subscription = Ref} = Mirror) ->
     ok = seb_reasoning:unsubscribe(Ref),

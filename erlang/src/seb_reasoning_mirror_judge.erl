@@ -28,7 +28,15 @@ run(Mirror, Critic, Step, #{timeout := Timeout} = Context) ->
              catch
                  Class:Reason:Stack -> {error, {crashed, Class, tag(Reason), place(Stack)}}
              end,
-    exit({shutdown, {?MODULE, Answer}}).
+    exit({shutdown, {?MODULE, bounded(Answer)}}).
+
+
+bounded(Answer) ->
+    case {seb_reasoning_mirror_terms:is_copyable(Answer), Answer} of
+        {true, _} -> Answer;
+        {false, {_, _, Tokens}} when is_integer(Tokens) -> {error, answer_too_large, Tokens};
+        {false, _} -> {error, answer_too_large}
+    end.
 
 
 guard(Mirror, Judge, Timeout) ->

@@ -2,7 +2,7 @@
 %% Checks a mirror's options. No error quotes a value, since the critic's may be secret.
 -module(seb_reasoning_mirror_options).
 
--export([check/1]).
+-export([check/1, check_size/1]).
 
 -export_type([checked/0]).
 
@@ -25,13 +25,29 @@
 
 
 -spec check(term()) -> {ok, checked()} | {error, term()}.
-check(#{} = Options) ->
+check(Options) ->
+    case check_size(Options) of
+        ok -> check_names(Options);
+        Error -> Error
+    end.
+
+
+%% Options are copied to the mirror, to its supervisor, and to each call of the critic.
+-spec check_size(term()) -> ok | seb_reasoning:error().
+check_size(Options) ->
+    case seb_reasoning_mirror_terms:is_copyable(Options) of
+        true -> ok;
+        false -> invalid(<<"the options">>, <<"are too large to copy to another process">>)
+    end.
+
+
+check_names(#{} = Options) ->
     Given = seb_reasoning_call:given(Options),
     case maps:keys(Given) -- ?NAMES of
         [] -> check(?NAMES, maps:merge(?DEFAULTS, Given));
         [Unknown | _] -> invalid(name(Unknown), <<"is not an option of a mirror">>)
     end;
-check(_) ->
+check_names(_) ->
     invalid(<<"the options">>, <<"must be a map">>).
 
 
@@ -72,7 +88,10 @@ option(critic, Fun) when is_function(Fun, 2) ->
 option(critic, {Module, Options}) when is_atom(Module) ->
     _ = code:ensure_loaded(Module),
     case erlang:function_exported(Module, critique, 3) andalso init(Module, Options) of
-        {ok, Ready} -> {ok, fun(Step, Context) -> Module:critique(Step, Context, Ready) end};
+        {ok, Ready} ->
+            require(seb_reasoning_mirror_terms:is_copyable(Ready),
+                    fun(Step, Context) -> Module:critique(Step, Context, Ready) end,
+                    <<"a module whose init/1 returns options small enough to copy to another process">>);
         {error, _} = Error -> Error;
         false -> {must_be, <<"a module that exports critique/3">>};
         crashed -> {must_be, <<"a module whose init/1 returns {ok, Options} or {error, Reason}">>}

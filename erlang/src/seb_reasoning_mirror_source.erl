@@ -48,12 +48,16 @@ read(#{origin := Origin, offset := Offset, payload := #{stream_position := _}} =
         false -> read_foreign(Event, Options, Budget)
     end;
 read(#{offset := Offset, payload := #{run_id := RunId, step_index := Index}}, Options, _) ->
-    case has_had_enough(RunId, Options) orelse steps(RunId, Index, Options) of
+    case has_had_enough(RunId, Options) of
         true -> skip;
-        {ok, {_, _, Steps}} -> split(Offset, lists:reverse(Steps));
-        {error, {not_found, _}} -> skip;
+        false -> own_step(Offset, steps(RunId, Index, Options));
         Error -> Error
     end.
+
+
+own_step(Offset, {ok, {_, _, Steps}}) -> split(Offset, lists:reverse(Steps));
+own_step(_, {error, {not_found, _}}) -> skip;
+own_step(_, Error) -> Error.
 
 
 -spec critique(seb_reasoning:event(), map(), options(), tuple()) -> {ok, seb_reasoning:trace_id()} | seb_reasoning:error().
@@ -116,6 +120,8 @@ with_imported(#{origin := Origin} = Place, Step, {ok, {Origin, _, Steps}}) ->
         {ok, _, _, Earlier} -> {ok, Place, Step, Earlier};
         skip -> skip
     end;
+with_imported(_, _, {error, {storage_failed, _}} = Error) ->
+    Error;
 with_imported(Place, Step, _) ->
     {ok, Place, Step, []}.
 
@@ -133,6 +139,7 @@ has_had_enough(_, #{max_critiques := infinity}) ->
 has_had_enough(RunId, #{id := Id, max_critiques := Most}) ->
     case seb_reasoning:critiques(RunId) of
         {ok, Critiques} -> length([ ours || #{mirror := Mirror} <- Critiques, Mirror =:= Id ]) >= Most;
+        {error, {storage_failed, _}} = Error -> Error;
         {error, _} -> false
     end.
 
