@@ -7,7 +7,9 @@
          stopping_leaves_no_threads/1,
          wrong_settings_are_refused/1,
          credentials_in_the_url_are_used_and_never_logged/1,
-         tls_checks_both_sides/1]).
+         tls_checks_both_sides/1,
+         tls_can_come_before_the_greeting/1,
+         a_renewed_credentials_file_is_used/1]).
 
 -include_lib("stdlib/include/assert.hrl").
 
@@ -20,7 +22,9 @@ all() ->
      stopping_leaves_no_threads,
      wrong_settings_are_refused,
      credentials_in_the_url_are_used_and_never_logged,
-     tls_checks_both_sides].
+     tls_checks_both_sides,
+     tls_can_come_before_the_greeting,
+     a_renewed_credentials_file_is_used].
 
 
 suite() -> [{timetrap, {minutes, 3}}].
@@ -88,6 +92,8 @@ wrong_settings_are_refused(Config) ->
                               {<<"url">>, #{url => "http://127.0.0.1:port"}},
                               {<<"stream">>, Good#{stream => "a.b"}},
                               {<<"replicas">>, Good#{replicas => 0}},
+                              {<<"max_bytes">>, Good#{max_bytes => 0}},
+                              {<<"handshake_first">>, Good#{tls => #{handshake_first => yes}}},
                               {<<"replica">>, Good#{replica => 3}},
                               {<<"max_trace_level">>, Good#{max_trace_level => secret}},
                               {<<"agent">>, Good#{follow => #{agent => ["a"]}}},
@@ -135,6 +141,46 @@ tls_checks_both_sides(Config) ->
       end || {Name, Servers, Files} <- [{"other-authority", Secure, Good#{cacertfile := Unrelated}},
                                         {"no-certificate", Secure, #{cacertfile => Authority}},
                                         {"no-tls", Plain, Good}] ].
+
+
+tls_can_come_before_the_greeting(Config) ->
+    Directory = directory(?FUNCTION_NAME, Config),
+    {Authority, _} = Issuer = certificate(Directory, "authority", ""),
+    {Cert, Key} = certificate(Directory, "server", issued_by(Issuer)),
+    Servers = nats_servers:start(1, Directory, io_lib:format("tls { cert_file: ~p, key_file: ~p, handshake_first: true, timeout: 30 }~n", [Cert, Key])),
+    [A] = cluster_nodes:start_all(["a"], Directory, #{url => nats_servers:url(Servers), tls => #{cacertfile => Authority, handshake_first => true}}),
+    record(A, "agent", <<"hm">>),
+    eventually(fun() -> stat(A, relay_lag) =:= 0 end).
+
+
+a_renewed_credentials_file_is_used(Config) ->
+    Directory = directory(?FUNCTION_NAME, Config),
+    {Account, Lines} = nats_credentials:operator_with_account(),
+    Servers = nats_servers:start(1, Directory, Lines),
+    File = filename:join(Directory, "node.creds"),
+    Renew = fun(Seconds) -> ok = file:write_file(File, nats_credentials:new_user(Account, Seconds)) end,
+    Renew(-10),
+    [A, B] = cluster_nodes:start_all(["a", "b"], Directory, #{url => nats_servers:url(Servers), credentials_file => File}),
+    Early = record(A, "agent", <<"early">>),
+    logged(A, "authorization violation"),
+
+    %% Users that expire while they are connected.
+    eventually(fun() -> Renew(2), stat(A, connected) end),
+    logged(A, "Authentication Expired"),
+    Renew(-10),
+    eventually(fun() -> not stat(A, connected) end),
+    Late = record(A, "agent", <<"late">>),
+    Renew(3600),
+    eventually(fun() -> sealed(B) =:= lists:sort([Early, Late]) end),
+
+    %% A file that is half written changes nothing.
+    ok = file:write_file(File, "-----BEGIN NATS USER JWT-----\n"),
+    nats_servers:kill_all(Servers),
+    eventually(fun() -> not stat(A, connected) end),
+    record(A, "agent", <<"last">>),
+    nats_servers:restart_all(Servers),
+    eventually(fun() -> stat(A, relay_lag) =:= 0 end),
+    logged(A, "what it last held is used").
 
 
 directory(Case, Config) -> filename:join(proplists:get_value(priv_dir, Config), Case).

@@ -2,8 +2,8 @@
 %% end with the process that started them. `nats-server' must be on PATH.
 -module(nats_servers).
 
--export([start/2, start/3, url/1, ports/1, leader/2, kill/2, kill_all/1, restart/2, restart_all/1, stop/1]).
--export([api/3, stream_state/2, messages/2, publish/3]).
+-export([start/2, start/3, start/4, url/1, ports/1, leader/2, kill/2, kill_all/1, restart/2, restart_all/1, stop/1]).
+-export([api/3, stream_state/2, messages/2, publish/3, pull/3]).
 
 -define(PATIENCE_MS, 60_000).
 -define(REPLY_MS,    2_000).
@@ -16,9 +16,13 @@ start(Count, Directory) -> start(Count, Directory, "").
 
 
 %% The same, with more lines for each server's configuration file.
-start(Count, Directory, More) ->
+start(Count, Directory, More) -> start(Count, Directory, More, "").
+
+
+%% The same, with more lines for the block `jetstream'.
+start(Count, Directory, More, JetStream) ->
     {Ports, RoutePorts} = lists:split(Count, free_ports(2 * Count, [])),
-    Files = [ configure(N, Port, RoutePorts, Directory, More) || {N, Port} <- lists:enumerate(Ports) ],
+    Files = [ configure(N, Port, RoutePorts, Directory, {More, JetStream}) || {N, Port} <- lists:enumerate(Ports) ],
     Owner = self(),
     Servers = #{ports => Ports, keeper => spawn_link(fun() -> keep(monitor(process, Owner), Files, #{}) end)},
     restart_all(Servers),
@@ -78,6 +82,14 @@ messages(Servers, Stream) ->
 publish(Servers, Subject, Bytes) ->
     #{<<"seq">> := _} = request(Servers, Subject, Bytes),
     ok.
+
+
+%% Asks for a consumer's next message, in its owner's place. Gives the socket that the message goes to.
+pull(#{ports := [Port | _]}, Stream, Consumer) ->
+    Socket = connect(Port),
+    Request = ["PUB $JS.API.CONSUMER.MSG.NEXT.", Stream, ".", Consumer, " pulled 1\r\n1\r\n"],
+    ok = gen_tcp:send(Socket, ["CONNECT {\"verbose\":false}\r\nSUB pulled 1\r\n", Request]),
+    Socket.
 
 
 messages(_, _, From, Last) when From > Last -> [];
@@ -161,13 +173,13 @@ free_ports(Count, Ports) ->
     end.
 
 
-configure(N, Port, RoutePorts, Directory, More) ->
+configure(N, Port, RoutePorts, Directory, {More, JetStream}) ->
     Name = "server-" ++ integer_to_list(N),
     Base = filename:absname(filename:join(Directory, Name)),
     Routes = lists:join(", ", [ ["\"nats://", address(Route), "\""] || Route <- RoutePorts ]),
     Cluster = ["cluster { name: test, listen: \"", address(lists:nth(N, RoutePorts)), "\", routes: [", Routes, "] }\n"],
     Lines = [["server_name: ", Name, "\nlisten: \"", address(Port), "\"\n"],
-             ["log_file: \"", Base, ".log\"\njetstream { store_dir: \"", Base, "\" }\n"],
+             ["log_file: \"", Base, ".log\"\njetstream { store_dir: \"", Base, "\"\n", JetStream, "}\n"],
              [ Cluster || length(RoutePorts) > 1 ],
              More],
     ok = filelib:ensure_dir(Base),

@@ -21,17 +21,20 @@ pub fn config(reader: &Reader, map: Term) -> Result<NatsConfig> {
     let mut config = NatsConfig::new(url);
     config.stream = options.take("stream", text)?.unwrap_or(config.stream);
     config.replicas = options.take("replicas", count)?.unwrap_or(config.replicas);
+    config.max_bytes = options.take("max_bytes", count)?;
     config.credentials_file = options.take("credentials_file", |what, term| path(reader, what, term))?;
-    config.tls = options.take("tls", |_, term| tls(reader, term))?.flatten();
+    (config.tls, config.tls_handshake_first) =
+        options.take("tls", |_, term| tls(reader, term))?.unwrap_or_default();
     config.max_trace_level =
         options.take("max_trace_level", |what, term| level(reader, what, term))?.unwrap_or_default();
     config.follow = options.take("follow", |_, term| follow(reader, term))?.unwrap_or_default();
     options.finish(config)
 }
 
-fn tls(reader: &Reader, term: Term) -> Result<Option<Tls>> {
+/// The files, and whether the handshake comes first.
+fn tls(reader: &Reader, term: Term) -> Result<(Option<Tls>, bool)> {
     if let Ok(is_required) = term.decode::<bool>() {
-        return Ok(is_required.then(Tls::default));
+        return Ok((is_required.then(Tls::default), false));
     }
     let mut options = Options::new(reader, term)?;
     let mut file = |name| options.take(name, |what, term| path(reader, what, term));
@@ -39,7 +42,9 @@ fn tls(reader: &Reader, term: Term) -> Result<Option<Tls>> {
     if certfile.is_some() != keyfile.is_some() {
         return Err(Error::argument("tls", "must have both certfile and keyfile, or neither"));
     }
-    options.finish(Some(Tls { cacertfile, identity: certfile.zip(keyfile) }))
+    let flag = |what, term: Term| term.decode().map_err(|_| Error::argument(what, "must be true or false"));
+    let handshake_first = options.take("handshake_first", flag)?.unwrap_or(false);
+    options.finish((Some(Tls { cacertfile, identity: certfile.zip(keyfile) }), handshake_first))
 }
 
 fn follow(reader: &Reader, map: Term) -> Result<Follow> {

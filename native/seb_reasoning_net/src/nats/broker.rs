@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use async_nats::connection::State;
-use async_nats::jetstream::{self, stream};
-use async_nats::{Client, ConnectOptions, Event, ServerAddr};
-use percent_encoding::percent_decode_str;
+use async_nats::jetstream;
+use async_nats::{Client, Event, ServerAddr};
 use seb_reasoning::{Error, Result};
 
 use super::config::NatsConfig;
+use super::credentials;
 use super::link::{Level, Report};
 
 /// Earlier servers have lost acknowledged messages after a purge, or ignore several filters.
@@ -27,12 +27,12 @@ impl Broker {
     pub async fn connect(config: &NatsConfig, report: Report) -> Result<Self> {
         // A URL may hold a password, so it is never quoted.
         let has_host = |server: &ServerAddr| server.clone().into_inner().has_host();
-        let servers: Option<Vec<_>> =
+        let servers: Option<Vec<ServerAddr>> =
             config.url.split(',').map(|url| url.trim().parse().ok().filter(has_host)).collect();
         let servers = servers.ok_or_else(|| {
             Error::argument("url", "must be nats://HOST:PORT, or several with commas between")
         })?;
-        let mut options = ConnectOptions::new()
+        let mut options = credentials::options(servers.first(), config.credentials_file.as_deref(), &report)?
             .name("seb_reasoning")
             .retry_on_initial_connect()
             .max_reconnects(None)
@@ -52,17 +52,11 @@ impl Broker {
                 }
                 async {}
             });
-        let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        match servers.first().map(|server| (server.username().map(decoded), server.password().map(decoded))) {
-            Some((Some(user), Some(password))) => options = options.user_and_password(user, password),
-            Some((Some(token), None)) => options = options.token(token),
-            _ => {}
-        }
         let unreadable = |setting| {
             move |error: std::io::Error| Error::argument(setting, format!("cannot be read: {error}"))
         };
-        if let Some(file) = &config.credentials_file {
-            options = options.credentials_file(file).await.map_err(unreadable("credentials_file"))?;
+        if config.tls_handshake_first {
+            options = options.tls_first();
         }
         if let Some(tls) = &config.tls {
             let readable = |setting, file: &std::path::PathBuf| {
@@ -90,21 +84,10 @@ impl Broker {
         self.client.connection_state() == State::Connected
     }
 
-    /// The stream, which is made if there is none. One that exists is left as its operator set it up.
-    pub async fn stream(&self, config: &NatsConfig) -> Result<stream::Stream, Trouble> {
+    pub async fn connected(&self) {
         while !self.is_connected() {
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
-        let (name, subjects) = (config.stream.clone(), vec![format!("{}.>", config.stream)]);
-        Ok(self
-            .context
-            .get_or_create_stream(stream::Config {
-                name,
-                subjects,
-                num_replicas: config.replicas,
-                ..Default::default()
-            })
-            .await?)
     }
 
     /// A warning, if the server is too old to be relied on.

@@ -15,10 +15,14 @@ pub struct NatsConfig {
     pub stream: String,
     /// How many copies a stream has if this node makes it.
     pub replicas: usize,
-    /// A NATS credentials file.
+    /// The size of a stream if this node makes it. By default there is no limit, unless the account requires one.
+    pub max_bytes: Option<u64>,
+    /// A NATS credentials file. It is read again for each connection.
     pub credentials_file: Option<PathBuf>,
     /// If set, TLS is required.
     pub tls: Option<Tls>,
+    /// Whether TLS begins before the server's greeting, as with its `handshake_first`. It requires TLS.
+    pub tls_handshake_first: bool,
     /// Bodies above this level do not leave the node.
     pub max_trace_level: TraceLevel,
     /// Whose events to read.
@@ -52,8 +56,10 @@ impl NatsConfig {
             url: url.into(),
             stream,
             replicas: 1,
+            max_bytes: None,
             credentials_file: None,
             tls: None,
+            tls_handshake_first: false,
             max_trace_level,
             follow,
         }
@@ -66,6 +72,9 @@ impl NatsConfig {
         }
         if !(1..=5).contains(&self.replicas) {
             return Err(Error::argument("replicas", "must be from 1 to 5"));
+        }
+        if self.max_bytes.is_some_and(|bytes| bytes == 0 || i64::try_from(bytes).is_err()) {
+            return Err(Error::argument("max_bytes", "must be from 1 to 2^63 - 1"));
         }
         Ok(())
     }

@@ -10,6 +10,7 @@ use seb_reasoning::cluster::{Gap, Inbox};
 use super::broker::Trouble;
 use super::link::{Level, Link, Progress, blocking};
 use super::reader::{Delivery, Reader};
+use super::stream;
 
 pub(super) async fn run(link: Arc<Link>) {
     loop {
@@ -20,7 +21,7 @@ pub(super) async fn run(link: Arc<Link>) {
 
 /// After trouble it starts again from its last position, which repeats nothing that matters.
 async fn import(link: &Arc<Link>) -> Result<std::convert::Infallible, Trouble> {
-    let stream = link.broker.stream(&link.config).await?;
+    let stream = stream::find_or_make(link).await?;
     let position = resume(link, stream.cached_info()).position;
     let mut reader = Reader::open(link, stream, &link.config.follow, position.sequence).await?;
     let mut inbox = Inbox::new(Arc::clone(&link.peers), position, true, link.config.follow.agents.as_deref());
@@ -67,7 +68,7 @@ fn take(link: &Link, inbox: &mut Inbox, deliveries: Vec<Delivery>) -> Result<Vec
     let mut gaps = Vec::new();
     for (sequence, message) in deliveries {
         let reject = |error: Error| {
-            if is_ours(&error) {
+            if link.is_at_fault(&error) {
                 return Err(error);
             }
             // One that is read again after trouble was counted then.
@@ -91,14 +92,6 @@ fn take(link: &Link, inbox: &mut Inbox, deliveries: Vec<Delivery>) -> Result<Vec
         inbox.skip(sequence);
     }
     Ok(gaps)
-}
-
-/// Whether it is this node that failed, so that the message has to be read again.
-pub(super) fn is_ours(error: &Error) -> bool {
-    matches!(
-        error,
-        Error::Storage { .. } | Error::Overloaded { .. } | Error::NotStarted | Error::Internal { .. }
-    )
 }
 
 pub(super) async fn report_gap(

@@ -9,17 +9,20 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use seb_reasoning::cluster::{Peers, Position, Sent};
 use seb_reasoning::keys::PublicKey;
-use seb_reasoning::{Json, Result, Store};
+use seb_reasoning::{Error, Json, Result, Store};
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
 use super::broker::{Broker, Trouble};
 use super::config::{Follow, NatsConfig};
+use super::consumer::Consumers;
 use super::landmark::Landmark;
 
 const RELAY_BOOKMARK: &str = "relay";
 const IMPORT_BOOKMARK: &str = "follow";
 const SAVE_INTERVAL: Duration = Duration::from_secs(1);
+const BROKER_PAUSE: Duration = Duration::from_millis(250);
+const STORE_PAUSE: Duration = Duration::from_secs(1);
 /// The same report is not made again for this long.
 const QUIET: Duration = Duration::from_secs(60);
 
@@ -64,6 +67,7 @@ pub(super) struct Link {
     pub store: Store,
     pub config: NatsConfig,
     pub broker: Broker,
+    pub consumers: Consumers,
     pub peers: Arc<Peers>,
     pub counters: Arc<Counters>,
     pub sent: watch::Sender<Sent>,
@@ -90,6 +94,7 @@ impl Link {
             store: store.clone(),
             config,
             broker,
+            consumers: Consumers::default(),
             peers: Arc::new(Peers::new(store.clone())),
             counters: Arc::default(),
             saved: Mutex::new((Instant::now(), sent, progress.position.clone())),
@@ -103,10 +108,19 @@ impl Link {
         Ok(link)
     }
 
-    /// Reports a failure of the broker, and pauses before the next try.
+    /// Reports a failure of the broker or of the store, and pauses before the next try.
     pub async fn wait_out(&self, doing: &str, trouble: Trouble) {
         (self.report)(Level::Warning, format!("NATS: cannot {doing}, and will try again: {trouble}"));
-        tokio::time::sleep(Duration::from_millis(250)).await;
+        // A store takes longer to mend, and each try fetches the same messages again.
+        let pause = if trouble.is::<Error>() { STORE_PAUSE } else { BROKER_PAUSE };
+        tokio::time::sleep(pause).await;
+    }
+
+    /// Whether it is this node that failed, and not the message, which must then be read again.
+    pub fn is_at_fault(&self, error: &Error) -> bool {
+        let is_ours = matches!(error.kind(), "storage_failed" | "overloaded" | "not_started" | "internal");
+        // A store that has stopped writing gives the cause, of whatever kind, to every call.
+        is_ours || self.store.stats().get("failure").is_some_and(|failure| *failure != Json::Null)
     }
 
     pub fn note_gap(&self, what: &str) {
@@ -143,7 +157,10 @@ impl Link {
                 // Only now, since a relay that went back would send again what had expired.
                 self.store.relayed_below(sent.next_offset);
             }
-            Err(error) => (self.report)(Level::Error, format!("cannot save the relay's place: {error}")),
+            Err(error) => {
+                saved.0 = Instant::now();
+                (self.report)(Level::Error, format!("cannot save the relay's place: {error}"));
+            }
         }
     }
 

@@ -5,11 +5,14 @@
 
 mod broker;
 mod config;
+mod consumer;
+mod credentials;
 mod importer;
 mod landmark;
 mod link;
 mod reader;
 mod relay;
+mod stream;
 mod subscriber;
 
 use std::sync::Arc;
@@ -45,7 +48,7 @@ impl Cluster {
         let runtime = runtime.map_err(Error::internal)?;
         let link = Arc::new(runtime.block_on(Link::new(store, config, report))?);
         runtime.spawn(relay::run(Arc::clone(&link)));
-        runtime.spawn(importer::run(Arc::clone(&link)));
+        runtime.spawn(link.consumers.until_closed(importer::run(Arc::clone(&link))));
         Ok(Self { runtime, link })
     }
 
@@ -54,8 +57,9 @@ impl Cluster {
         Subscriber { runtime: self.runtime.handle().clone(), link: Arc::clone(&self.link) }
     }
 
-    /// Stops, and saves how far it has come. What is not relayed yet is sent after the next start.
+    /// Stops, deletes its consumers, and saves how far it has come. What is not relayed yet is sent after the next start.
     pub fn stop(self) {
+        self.link.consumers.close();
         // A clean stop gives the relay a moment to finish, if it is keeping up.
         let (mut sent, goal) =
             (self.link.sent.subscribe(), self.link.store.sync().map(|()| self.link.store.synced_offset()));
@@ -68,6 +72,9 @@ impl Cluster {
                     .is_ok()
             };
             self.runtime.block_on(caught_up);
+        }
+        if self.link.broker.is_connected() {
+            self.runtime.block_on(self.link.consumers.deleted());
         }
         drop(self.runtime);
         self.link.save();
@@ -89,7 +96,7 @@ impl Subscriber {
     ) -> Result<()> {
         let (sink, task) = subscriber::prepare(Arc::clone(&self.link), id, &partition, stream_position, sink);
         store.subscribe_with(id, partition, options, sink)?;
-        self.runtime.spawn(task);
+        self.runtime.spawn(self.link.consumers.until_closed(task));
         Ok(())
     }
 }

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use async_nats::jetstream::consumer::{AckPolicy, DeliverPolicy, PullConsumer, pull};
+use async_nats::jetstream::consumer::{AckPolicy, DeliverPolicy, pull};
 use async_nats::jetstream::stream::Stream;
 use bytes::Bytes;
 use futures_util::StreamExt as _;
@@ -14,6 +14,7 @@ use seb_reasoning::cluster::Route;
 
 use super::broker::{TIMEOUT, Trouble};
 use super::config::Follow;
+use super::consumer::Consumer;
 use super::landmark::Landmark;
 use super::link::Link;
 
@@ -33,8 +34,9 @@ pub(super) struct Reader {
     link: Arc<Link>,
     /// The last message read, if every message is: only then does a jump in their numbers mean anything.
     unfiltered_read: Option<u64>,
-    consumer: PullConsumer,
+    consumer: Consumer,
     batch: Option<pull::Batch>,
+    batch_messages: usize,
     batch_bytes: usize,
     delivered: u64,
     own_subjects: String,
@@ -46,7 +48,6 @@ impl Reader {
         let mut config = pull::Config {
             deliver_policy: DeliverPolicy::ByStartSequence { start_sequence: read + 1 },
             ack_policy: AckPolicy::None,
-            inactive_threshold: Duration::from_secs(30),
             num_replicas: 1,
             memory_storage: true,
             ..Default::default()
@@ -55,7 +56,9 @@ impl Reader {
             [filter] => config.filter_subject.clone_from(filter),
             filters => config.filter_subjects = filters.to_vec(),
         }
-        let consumer: PullConsumer = stream.create_consumer(config).await?;
+        let consumer = Consumer::make(link, &stream, config).await?;
+        // A server's `max_request_batch` shows here, and it refuses a request for more.
+        let allowed = usize::try_from(consumer.cached_info().config.max_batch).ok().filter(|most| *most > 0);
         Ok(Self {
             stream,
             pending: consumer.cached_info().num_pending,
@@ -64,6 +67,7 @@ impl Reader {
             unfiltered_read: (*follow == Follow::default()).then_some(read),
             consumer,
             batch: None,
+            batch_messages: allowed.map_or(BATCH_MESSAGES, |most| most.min(BATCH_MESSAGES)),
             batch_bytes: BATCH_BYTES.max(2 * link.broker.client.max_payload()),
             delivered: 0,
             own_subjects: format!("{}.{}.", link.config.stream, Route::token(link.store.origin())),
@@ -79,7 +83,7 @@ impl Reader {
                 None => (
                     self.consumer
                         .batch()
-                        .max_messages(BATCH_MESSAGES)
+                        .max_messages(self.batch_messages)
                         .max_bytes(self.batch_bytes)
                         .expires(POLL)
                         .messages()

@@ -6,10 +6,12 @@ use std::time::Duration;
 
 use async_nats::jetstream::context::PublishAckFuture;
 use async_nats::jetstream::stream::Stream;
+use seb_reasoning::Error;
 use seb_reasoning::cluster::{Outbox, Outgoing, Route, Window};
 
 use super::broker::{TIMEOUT, Trouble};
 use super::link::{Level, Link, blocking};
+use super::stream;
 
 /// Smaller than any usual `max_payload`, so that a server with a lower one than the last will do.
 const LARGEST_MESSAGE: usize = 512 << 10;
@@ -25,9 +27,9 @@ pub(super) async fn run(link: Arc<Link>) {
     }
 }
 
-/// Returns when the log has ended. After trouble the window is made and sent again.
+/// Returns when the store is closed. After trouble the window is made and sent again.
 async fn relay(link: &Arc<Link>) -> Result<(), Trouble> {
-    let stream = link.broker.stream(&link.config).await?;
+    let stream = stream::find_or_make(link).await?;
     link.broker.version_warning().into_iter().for_each(|warning| (link.report)(Level::Warning, warning));
     let stream_limit =
         usize::try_from(stream.cached_info().config.max_message_size).ok().filter(|limit| *limit > 0);
@@ -83,7 +85,7 @@ async fn publish(link: &Link, message: Outgoing) -> Result<PublishAckFuture, Tro
     Ok(tokio::time::timeout(TIMEOUT, queued).await??)
 }
 
-/// False if the log will not grow again.
+/// False if the store is closed. One that has failed may recover.
 async fn wait_for_events(link: &Arc<Link>) -> Result<bool, Trouble> {
     let (sender, mut woken) = tokio::sync::oneshot::channel();
     let next = link.sent.borrow().next_offset + 1;
@@ -91,8 +93,11 @@ async fn wait_for_events(link: &Arc<Link>) -> Result<bool, Trouble> {
     loop {
         let saver = Arc::clone(link);
         blocking(move || saver.save_now_and_then()).await?;
-        if let Some(outcome) = outcome {
-            return Ok(outcome.is_ok());
+        match outcome {
+            Some(Ok(())) => return Ok(true),
+            Some(Err(Error::NotStarted)) => return Ok(false),
+            Some(Err(failure)) => return Err(failure.into()),
+            None => {}
         }
         outcome = tokio::time::timeout(Duration::from_millis(500), &mut woken).await.ok().transpose()?;
     }

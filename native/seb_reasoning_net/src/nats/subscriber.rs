@@ -10,10 +10,11 @@ use tokio::sync::oneshot;
 
 use super::broker::Trouble;
 use super::config::Follow;
-use super::importer::{is_ours, report_gap};
+use super::importer::report_gap;
 use super::landmark::Landmark;
 use super::link::{Link, Progress, blocking};
 use super::reader::Reader;
+use super::stream;
 
 /// A sink whose end ends the task that reads for it.
 struct Guarded {
@@ -64,7 +65,7 @@ async fn read(
     position: &mut Position,
     landmark: &mut Option<Landmark>,
 ) -> Result<(), Trouble> {
-    let stream = link.broker.stream(&link.config).await?;
+    let stream = stream::find_or_make(link).await?;
     let info = stream.cached_info();
     if position.sequence > info.state.last_sequence
         || landmark.is_some_and(|landmark| landmark.predates(info))
@@ -80,13 +81,14 @@ async fn read(
         let Some(&(last, _)) = deliveries.last() else { continue };
         // So that a trace which a subscriber is told of can be read.
         imported.wait_for(|progress| progress.read >= last).await?;
+        let worker = Arc::clone(link);
         let freed;
         (inbox, freed) = blocking(move || {
             let taken = deliveries.into_iter().filter_map(|(sequence, message)| {
                 let taken = message.map(|message| inbox.take(sequence, &message));
                 inbox.skip(sequence);
                 // The importer reports what is rejected.
-                taken.filter(|taken| taken.as_ref().err().is_none_or(is_ours))
+                taken.filter(|taken| taken.as_ref().err().is_none_or(|error| worker.is_at_fault(error)))
             });
             let freed = taken.collect::<Result<Vec<_>, _>>();
             (inbox, freed)
