@@ -3,6 +3,7 @@
 
 -export([all/0, suite/0, init_per_testcase/2, end_per_testcase/2]).
 -export([websockets_gets_every_event_once_across_reconnects/1,
+         websockets_is_told_why_its_message_is_refused/1,
          two_hundred_clients_lose_nothing_with_one_stalled/1,
          arcp_client_follows_a_trace_and_its_critique_reaches_the_agent/1]).
 
@@ -13,6 +14,7 @@
 
 all() ->
     [websockets_gets_every_event_once_across_reconnects,
+     websockets_is_told_why_its_message_is_refused,
      two_hundred_clients_lose_nothing_with_one_stalled,
      arcp_client_follows_a_trace_and_its_critique_reaches_the_agent].
 
@@ -37,6 +39,10 @@ websockets_gets_every_event_once_across_reconnects(Config) ->
     Encoded = encoded_events(Ref),
     ?assertEqual(5398 + 2 * 200, length(Encoded)),
     ?assert(Encoded =:= binary:split(Frames, <<"\n">>, [global, trim])).
+
+
+websockets_is_told_why_its_message_is_refused(Config) ->
+    ?assertEqual(<<"1009 1009 1007 1003 1009 1009 1007 1003\n">>, succeeds(start(Config, "refused.py", []))).
 
 
 two_hundred_clients_lose_nothing_with_one_stalled(Config) ->

@@ -6,5 +6,5 @@ mod http;
 mod signals;
 mod viewer;
 
-pub use http::{Access, HttpConfig, Server};
+pub use http::{Access, HttpConfig, Server, ServerOptions};
 pub use signals::StopSignals;

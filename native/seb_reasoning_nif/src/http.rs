@@ -5,16 +5,19 @@ use std::net::IpAddr;
 use parking_lot::Mutex;
 use rustler::{MapIterator, Term};
 use seb_reasoning::{Error, Result, Store};
-use seb_reasoning_net::{Access, HttpConfig, Server};
+use seb_reasoning_net::{Access, HttpConfig, Server, ServerOptions};
 
 use crate::options::{Options, count, level, milliseconds};
 use crate::reader::Reader;
 
 static SERVER: Mutex<Option<Server>> = Mutex::new(None);
 
+/// The `http` setting.
+pub struct Settings(HttpConfig, ServerOptions);
+
 /// Gives the link to print, if it holds a token that was generated.
-pub fn start(store: &Store, config: HttpConfig) -> Result<Option<String>> {
-    let server = Server::start(store.clone(), config)?;
+pub fn start(store: &Store, Settings(config, options): Settings) -> Result<Option<String>> {
+    let server = Server::start_with(store.clone(), config, &options)?;
     let link = server.generated_token().map(|_| server.link());
     *SERVER.lock() = Some(server);
     Ok(link)
@@ -31,7 +34,7 @@ pub fn port() -> Option<u16> {
     SERVER.lock().as_ref().map(|server| server.address().port())
 }
 
-pub fn config(reader: &Reader, map: Term) -> Result<HttpConfig> {
+pub fn config(reader: &Reader, map: Term) -> Result<Settings> {
     if !map.is_map() {
         return Err(Error::argument("http", "must be a map"));
     }
@@ -60,10 +63,13 @@ pub fn config(reader: &Reader, map: Term) -> Result<HttpConfig> {
         *time = options.take(name, milliseconds)?.unwrap_or(*time);
     }
     config.validate()?;
+    let mut further = ServerOptions::default();
+    further.max_request_memory = options.take("max_request_memory", count)?;
+    further.validate()?;
     // A token that was put here by mistake would be quoted as an unknown option.
     let unknown =
         |_| Error::argument("http", "has a key that is not one of its settings, which docs/network.md lists");
-    options.finish(config).map_err(unknown)
+    options.finish(Settings(config, further)).map_err(unknown)
 }
 
 /// rustler would read a `u8` or a `u16` by dropping the higher bits.

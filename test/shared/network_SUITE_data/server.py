@@ -13,8 +13,12 @@ EVENTS = 5398 + 2 * 200
 
 
 def follow(path):
+    return socket(f"reasoning/{path}")
+
+
+def socket(route):
     return connect(
-        f"ws://127.0.0.1:{PORT}/reasoning/{path}",
+        f"ws://127.0.0.1:{PORT}/{route}",
         additional_headers={"Authorization": "Bearer reader"},
         max_size=None,
         open_timeout=60,

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use clap::Args;
 use seb_reasoning::{Error, Json, Store, TraceLevel};
-use seb_reasoning_net::{Access, HttpConfig, Server, StopSignals};
+use seb_reasoning_net::{Access, HttpConfig, Server, ServerOptions, StopSignals};
 
 use crate::arguments::word;
 use crate::data_dir::DataDir;
@@ -49,6 +49,9 @@ pub struct Serve {
     /// The size of a request's body
     #[arg(long, value_name = "N", help_heading = LIMITS, default_value_t = HttpConfig::default().max_body_bytes)]
     max_body_bytes: usize,
+    /// The bytes that all requests together may hold [default: 256 MiB, or less under a limit on memory]
+    #[arg(long, value_name = "N", help_heading = LIMITS)]
+    max_request_memory: Option<usize>,
     /// The size of a WebSocket message from a client
     #[arg(long, value_name = "N", help_heading = LIMITS, default_value_t = HttpConfig::default().max_frame_bytes)]
     max_frame_bytes: usize,
@@ -65,15 +68,18 @@ pub struct Serve {
 
 impl Serve {
     pub fn run(self, data_dir: &DataDir, output: &Output) -> Result {
+        let mut options = ServerOptions::default();
+        options.max_request_memory = self.max_request_memory;
         let config = self.config();
         config.validate()?;
+        options.validate()?;
         let write_or_read = |config: seb_reasoning::Config| match Store::open(config.clone()) {
             Err(Error::Locked { .. }) => Store::open_read_only(config),
             opened => opened,
         };
         let store = data_dir.open(write_or_read, output)?;
         let signals = StopSignals::catch()?;
-        let server = Server::start(store.clone(), config)?;
+        let server = Server::start_with(store.clone(), config, &options)?;
         if store.is_read_only() {
             output.notice("another process writes this log, so it is served for reading only");
         }

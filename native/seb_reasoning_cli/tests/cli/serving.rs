@@ -18,9 +18,28 @@ impl Serving {
         Self { child, told: serde_json::from_str(&line.unwrap().unwrap()).unwrap() }
     }
 
+    /// With the token `s3cret`, under a limit that `ulimit` sets.
+    #[cfg(target_os = "linux")]
+    fn under(limit: &str, desk: &Desk) -> Self {
+        let script =
+            format!("ulimit {limit} && exec \"$0\" serve --port 0 --json --token s3cret --data-dir \"$1\"");
+        Self::start(
+            Command::new("sh")
+                .args(["-c", &script, env!("CARGO_BIN_EXE_seb-reasoning")])
+                .arg(desk.path("data")),
+        )
+    }
+
+    fn connect(&self) -> TcpStream {
+        TcpStream::connect(format!("127.0.0.1:{}", self.told["port"])).unwrap()
+    }
+
     fn post_chat(&self, token: &str) -> String {
-        let mut stream = TcpStream::connect(format!("127.0.0.1:{}", self.told["port"])).unwrap();
-        let (body, mut answer) = (chat("Hi").to_string(), String::new());
+        self.post(token, &chat("Hi").to_string())
+    }
+
+    fn post(&self, token: &str, body: &str) -> String {
+        let (mut stream, mut answer) = (self.connect(), String::new());
         let head =
             format!("Authorization: Bearer {token}\r\nConnection: close\r\nContent-Length: {}", body.len());
         stream.write_all(format!("POST /api/chats HTTP/1.1\r\n{head}\r\n\r\n{body}").as_bytes()).unwrap();
@@ -61,6 +80,48 @@ fn beside_a_writer_it_only_reads() {
     assert_mentions(&serving.post_chat("s3cret"), &["\"read_only\""]);
     assert_mentions(&serving.post_chat("reader"), &["\"forbidden\""]);
     serving.stop("TERM");
+}
+
+/// Together they would take several times the limit.
+#[cfg(target_os = "linux")]
+#[test]
+fn under_a_limit_on_memory_each_of_many_large_posts_is_recorded_or_refused() {
+    let desk = Desk::new();
+    let serving = Serving::under("-d 262144", &desk);
+    let message = |content: String| format!(r#"[{{"role": "user", "content": {content}}}]"#);
+    let tiny_values = |count| message(format!("[{}0]", "[[[[0]]]],".repeat(count)));
+    let (text, values) = (message(format!("{:?}", "x".repeat(2 << 20))), tiny_values(80_000));
+    let too_many_values = tiny_values(800_000);
+    let bodies = [[&text; 12], [&values; 12]].concat().into_iter().chain([&too_many_values]);
+    let mut answers = std::thread::scope(|scope| {
+        let posts: Vec<_> = bodies.map(|body| scope.spawn(|| serving.post("s3cret", body))).collect();
+        Vec::from_iter(posts.into_iter().map(|post| post.join().unwrap()))
+    });
+    assert_mentions(&answers.pop().unwrap(), &["413 Payload", "too_large", "memory"]);
+    let (recorded, refused): (Vec<_>, Vec<_>) =
+        answers.iter().partition(|answer| answer.contains("201 Created"));
+    refused.iter().for_each(|answer| assert_mentions(answer, &["503 Service", "retry-after", "overloaded"]));
+    assert_mentions(&serving.post("s3cret", &values), &["201 Created"]);
+    serving.stop("TERM");
+    assert_eq!(desk.lines(&["find", "competency", "chat"]).len(), recorded.len() + 1);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn it_accepts_again_after_a_time_with_no_file_descriptors() {
+    let desk = Desk::new();
+    let serving = Serving::under("-n 64", &desk);
+    let crowd: Vec<_> = (0..80).map(|_| serving.connect()).collect();
+    let start = std::time::Instant::now();
+    while std::fs::read_dir(format!("/proc/{}/fd", serving.child.id())).unwrap().count() < 64 {
+        assert!(start.elapsed().as_secs() < 60, "the descriptors never ran out");
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+    let (mut waiting, mut answer) = (serving.connect(), String::new());
+    waiting.write_all(b"GET / HTTP/1.1\r\nConnection: close\r\n\r\n").unwrap();
+    drop(crowd);
+    waiting.read_to_string(&mut answer).unwrap();
+    assert_mentions(&answer, &["200 OK"]);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! How a server is set up.
 
 use std::net::{IpAddr, Ipv4Addr};
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use seb_reasoning::{Error, Limits, Result, TraceLevel};
@@ -8,6 +9,7 @@ use seb_reasoning::{Error, Limits, Result, TraceLevel};
 use super::Access;
 
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
+const REQUEST_MEMORY: RangeInclusive<u64> = 4 << 20..=1 << 40;
 
 /// The settings of a [`Server`](super::Server). It has no `Debug`, since it holds tokens.
 #[derive(Clone)]
@@ -51,6 +53,25 @@ impl Default for HttpConfig {
             stall_timeout: Duration::from_secs(60),
             ping_interval: Duration::from_secs(30),
         }
+    }
+}
+
+/// Further settings, for [`Server::start_with`](super::Server::start_with). Start from the default.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct ServerOptions {
+    /// The bytes that all requests together may hold. By default that follows from the process's
+    /// limit on memory, and a request that needs more runs alone.
+    pub max_request_memory: Option<usize>,
+}
+
+impl ServerOptions {
+    /// Refuses what a server could not start with.
+    pub fn validate(&self) -> Result<()> {
+        if self.max_request_memory.is_some_and(|bytes| !REQUEST_MEMORY.contains(&(bytes as u64))) {
+            return Err(Error::argument("max_request_memory", "must be from 4 MiB to 1 TiB, in bytes"));
+        }
+        Ok(())
     }
 }
 

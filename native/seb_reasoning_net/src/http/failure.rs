@@ -6,6 +6,7 @@ use seb_reasoning::file::FileError;
 use seb_reasoning::{Error, Json};
 
 use super::json_response;
+use super::memory::Shortage;
 
 #[derive(Debug)]
 pub(super) struct Failure {
@@ -42,6 +43,15 @@ impl From<Error> for Failure {
     }
 }
 
+impl From<Shortage> for Failure {
+    fn from(shortage: Shortage) -> Self {
+        match shortage {
+            Shortage::ForNow => Self::new(StatusCode::SERVICE_UNAVAILABLE, "overloaded", Shortage::BUSY),
+            Shortage::ForGood { limit } => Error::TooLarge { what: Shortage::NEEDED, limit }.into(),
+        }
+    }
+}
+
 impl From<FileError> for Failure {
     fn from(FileError { line, error }: FileError) -> Self {
         let mut failure = Self::from(error);
@@ -56,6 +66,9 @@ impl IntoResponse for Failure {
         if response.status() == StatusCode::UNAUTHORIZED {
             response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
             response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+        }
+        if response.status() == StatusCode::SERVICE_UNAVAILABLE {
+            response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from_static("1"));
         }
         response
     }

@@ -4,29 +4,38 @@ mod access;
 mod arcp;
 mod config;
 mod connection;
+mod download;
 mod failure;
+mod footprint;
+mod lanes;
+mod memory;
+mod memory_limit;
 mod monitoring;
 mod reading;
 mod request;
 mod server;
 mod socket;
 mod stream;
+mod upload;
 mod writing;
 
+use std::ops::Deref;
 use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::{Request, State};
+use axum::handler::Handler as _;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
+use axum::routing::{MethodRouter, get, post};
 use seb_reasoning::{Error, Json, Store};
 use tokio::sync::{Semaphore, watch};
 
 pub use access::Access;
-pub use config::HttpConfig;
+pub use config::{HttpConfig, ServerOptions};
 use failure::Failure;
+use lanes::Lane;
 pub use server::Server;
 
 /// What every request shares.
@@ -34,24 +43,47 @@ struct Service {
     store: Store,
     config: HttpConfig,
     tokens: access::Tokens,
+    lanes: lanes::Lanes,
+    memory: memory::Memory,
     counters: monitoring::Counters,
     /// A permit for each connection that may still be opened.
     room: Arc<Semaphore>,
     stopping: watch::Receiver<bool>,
 }
 
-type App = Arc<Service>;
+/// The service, and the lane that a route's calls to the store take.
+#[derive(Clone)]
+struct App {
+    service: Arc<Service>,
+    lane: Lane,
+}
+
 type Reply = Result<Response, Failure>;
 
-impl Service {
+impl Deref for App {
+    type Target = Service;
+
+    fn deref(&self) -> &Service {
+        &self.service
+    }
+}
+
+impl App {
+    fn new(service: Service) -> Self {
+        Self { service: Arc::new(service), lane: Lane::Status }
+    }
+
+    fn on(&self, lane: Lane) -> Self {
+        Self { service: Arc::clone(&self.service), lane }
+    }
+
     /// Makes calls to the store on a thread that may block.
     async fn call<T: Send + 'static, E: From<Error> + Send + 'static>(
         &self,
         calls: impl FnOnce(&Store) -> Result<T, E> + Send + 'static,
     ) -> Result<T, E> {
         let store = self.store.clone();
-        let outcome = tokio::task::spawn_blocking(move || calls(&store)).await;
-        outcome.map_err(|_| Error::internal("a call to the store did not finish"))?
+        self.lanes.run(self.lane, move || calls(&store)).await?
     }
 
     async fn stopped(&self) {
@@ -60,33 +92,43 @@ impl Service {
 }
 
 fn router(app: &App) -> Router {
+    let read_on = |lane, route: MethodRouter<App>| {
+        route.route_layer(from_fn_with_state(app.on(lane), download::within_memory)).with_state(app.on(lane))
+    };
     let private = Router::new()
         .route("/api/session", get(reading::session))
-        .route("/api/traces", get(reading::traces))
-        .route("/api/traces/{id}", get(reading::export))
-        .route("/api/traces/{id}/steps", get(reading::steps))
-        .route("/api/traces/{id}/remarks", get(reading::remarks))
-        .route("/api/traces/{id}/argument", get(reading::argument))
-        .route("/api/traces/{id}/verify", get(reading::verify))
+        .route("/api/traces", get(list_or_search))
+        .route("/api/traces/{id}", read_on(Lane::WholeTraces, get(reading::export)))
+        .route("/api/traces/{id}/steps", read_on(Lane::Pages, get(reading::steps)))
+        .route("/api/traces/{id}/remarks", read_on(Lane::Graph, get(reading::remarks)))
+        .route("/api/traces/{id}/argument", read_on(Lane::Graph, get(reading::argument)))
+        .route("/api/traces/{id}/verify", read_on(Lane::WholeTraces, get(reading::verify)))
         .route("/api/checkpoint", get(reading::checkpoint))
         .route("/api/chats", post(writing::chats))
         .route("/api/challenges", post(writing::challenge))
         .route("/api/rebuttals", post(writing::rebuttal))
         .route("/metrics", get(monitoring::metrics))
         .route("/reasoning/{*partition}", get(stream::open))
-        .route_layer(from_fn_with_state(Arc::clone(app), access::require_token));
+        .route_layer(from_fn_with_state(app.clone(), access::require_token));
     Router::new()
         .route("/health", get(monitoring::health))
         // Its token comes in the hello.
-        .route("/arcp", get(arcp::open))
+        .route("/arcp", get(arcp::open).with_state(app.on(Lane::Pages)))
         .merge(private)
         .merge(crate::viewer::routes())
         .fallback(async || Failure::new(StatusCode::NOT_FOUND, "not_found", "there is no such route"))
         .method_not_allowed_fallback(async || {
             Failure::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", "the route has no such method")
         })
-        .layer(from_fn_with_state(Arc::clone(app), every_request))
-        .with_state(Arc::clone(app))
+        .layer(from_fn_with_state(app.clone(), every_request))
+        .with_state(app.clone())
+}
+
+/// A search may walk far, and must not hold up the plain list.
+async fn list_or_search(State(app): State<App>, request: Request) -> Response {
+    let is_search =
+        request::Parameters::of(request.uri()).is_ok_and(|mut given| given.text("type").is_some());
+    reading::traces.call(request, app.on(if is_search { Lane::Graph } else { Lane::List })).await
 }
 
 async fn every_request(State(app): State<App>, request: Request, next: Next) -> Response {

@@ -37,7 +37,7 @@ pub(super) async fn health(State(app): State<App>) -> Reply {
         Some(_) => Err(Failure::new(
             StatusCode::SERVICE_UNAVAILABLE,
             "storage_failed",
-            "nothing more is recorded until a restart",
+            "nothing is recorded while the failure lasts",
         )),
     })
     .await
@@ -51,6 +51,7 @@ pub(super) async fn metrics(State(app): State<App>) -> Reply {
     write_gauges(&mut text, "seb_reasoning_failed", &has_failed.into());
     let connections = app.config.max_connections - app.room.available_permits();
     write_gauges(&mut text, "seb_reasoning_http_connections", &connections.into());
+    write_gauges(&mut text, "seb_reasoning_http_request_memory_bytes", &app.memory.held().into());
     text += "# TYPE seb_reasoning_http_responses_total counter\n";
     for (digit, count) in (1..).zip(&counters.responses) {
         text +=

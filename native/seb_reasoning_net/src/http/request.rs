@@ -1,14 +1,12 @@
 //! The parts of a request, with errors in the core's terms.
 
-use axum::body::Body;
 use axum::extract::{FromRequestParts, Path, Query};
+use axum::http::Uri;
 use axum::http::request::Parts;
-use axum::http::{StatusCode, Uri};
-use futures_util::StreamExt as _;
 use seb_reasoning::json::Object;
 use seb_reasoning::{Error, Json, Result};
 
-use super::{App, Failure, HttpConfig};
+use super::{App, Failure};
 
 /// The variable part of the path, decoded.
 pub(super) struct PathName(pub String);
@@ -148,20 +146,4 @@ pub(super) fn missing(name: &str) -> Error {
 
 fn not_a_count(name: &str) -> Error {
     Error::argument(name, "must be a whole number, from 0 and not too large")
-}
-
-pub(super) async fn read_body(body: Body, config: &HttpConfig) -> Result<Vec<u8>, Failure> {
-    let stalled =
-        |_| Failure::new(StatusCode::REQUEST_TIMEOUT, "timeout", "the rest of the body did not come");
-    let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
-    while let Some(chunk) =
-        tokio::time::timeout(config.stall_timeout, chunks.next()).await.map_err(stalled)?
-    {
-        let chunk = chunk.map_err(|_| Error::argument("the body", "is cut short or malformed"))?;
-        if bytes.len() + chunk.len() > config.max_body_bytes {
-            return Err(Error::TooLarge { what: "the body", limit: config.max_body_bytes }.into());
-        }
-        bytes.extend_from_slice(&chunk);
-    }
-    Ok(bytes)
 }

@@ -19,15 +19,16 @@ use tokio::sync::{Semaphore, watch};
 
 use super::access::{Tokens, generate_token};
 use super::connection::Connection;
-use super::{Access, App, Failure, HttpConfig, Service, router};
+use super::lanes::Lanes;
+use super::memory::Memory;
+use super::{Access, App, Failure, HttpConfig, ServerOptions, Service, router};
 
 /// How long connections get to finish when the server stops.
 const GRACE: Duration = Duration::from_secs(2);
-/// How many connections past the limit are told so at a time. Further ones are just closed.
+/// How many connections past the limit are told so at a time. Further ones wait to be accepted.
 const REFUSALS: usize = 32;
 const MAX_HEAD_BYTES: usize = 64 << 10;
 const MAX_WORKERS: usize = 4;
-const MAX_STORE_CALLS: usize = 32;
 
 /// A running server, on threads of its own. Dropping it frees the port and ends the threads.
 pub struct Server {
@@ -39,8 +40,14 @@ pub struct Server {
 
 impl Server {
     /// Returns once the port takes connections.
-    pub fn start(store: Store, mut config: HttpConfig) -> Result<Self> {
+    pub fn start(store: Store, config: HttpConfig) -> Result<Self> {
+        Self::start_with(store, config, &ServerOptions::default())
+    }
+
+    /// Likewise, with further settings.
+    pub fn start_with(store: Store, mut config: HttpConfig, options: &ServerOptions) -> Result<Self> {
         config.validate()?;
+        options.validate()?;
         let wanted = SocketAddr::new(config.ip, config.port);
         let listener = std::net::TcpListener::bind(wanted).map_err(|cause| {
             Error::argument(
@@ -53,7 +60,6 @@ impl Server {
         listener.set_nonblocking(true).map_err(failed)?;
         let runtime = Builder::new_multi_thread()
             .worker_threads(thread::available_parallelism().map_or(1, usize::from).min(MAX_WORKERS))
-            .max_blocking_threads(MAX_STORE_CALLS)
             .thread_name("seb-http")
             .enable_all()
             .build()
@@ -66,15 +72,22 @@ impl Server {
         let generated_token = config.tokens.is_empty().then(generate_token);
         config.tokens.extend(generated_token.clone().map(|token| (token, Access::Write)));
         let (stop, stopping) = watch::channel(false);
-        let app = Arc::new(Service {
+        let (lanes, lane_threads) = Lanes::start().map_err(failed)?;
+        let app = App::new(Service {
             store,
+            lanes,
+            memory: Memory::new(options.max_request_memory),
             tokens: Tokens::new(std::mem::take(&mut config.tokens), config.max_trace_level),
             counters: Default::default(),
             room: Arc::new(Semaphore::new(config.max_connections)),
             config,
             stopping,
         });
-        let run = move || runtime.block_on(listen(listener, app));
+        let run = move || {
+            runtime.block_on(listen(listener, app));
+            drop(runtime);
+            drop(lane_threads);
+        };
         let thread = thread::Builder::new().name("seb-http".to_owned()).spawn(run).map_err(failed)?;
         Ok(Self { address, generated_token, stop, thread: Some(thread) })
     }
@@ -130,20 +143,16 @@ async fn listen(listener: TcpListener, app: App) {
             tokio::time::sleep(Duration::from_millis(50)).await;
             continue;
         };
-        let (place, routes) = match Arc::clone(&app.room).try_acquire_owned() {
-            Ok(place) => (Some(place), &routes),
-            Err(_) => {
+        let (place, routes) = tokio::select! {
+            biased;
+            Ok(place) = Arc::clone(&app.room).acquire_owned() => (place, &routes),
+            Ok(place) = Arc::clone(&refusals).acquire_owned() => {
                 app.counters.refused_connections.fetch_add(1, Relaxed);
-                (Arc::clone(&refusals).try_acquire_owned().ok(), &refusal)
+                (place, &refusal)
             }
+            () = app.stopped() => break,
         };
-        if let Some(place) = place {
-            tokio::spawn(serve(
-                Arc::clone(&app),
-                Connection::new(Arc::clone(&app), stream, place),
-                routes.clone(),
-            ));
-        }
+        tokio::spawn(serve(app.clone(), Connection::new(app.clone(), stream, place), routes.clone()));
     }
     drop(listener);
     let _ = tokio::time::timeout(GRACE, app.room.acquire_many(app.config.max_connections as u32)).await;

@@ -10,6 +10,7 @@ use axum::http::request::Parts;
 use axum::response::Response;
 use futures_util::{SinkExt as _, StreamExt as _};
 use tokio::time::{Instant, sleep_until, timeout};
+use tungstenite::error::{Error as Fault, ProtocolError};
 
 use super::{App, Failure};
 
@@ -60,6 +61,17 @@ pub(super) enum End {
 
 impl End {
     pub const SHUTDOWN: Self = Self::Close(close_code::AWAY, "shutdown");
+
+    /// The close code that RFC 6455, section 7.4.1, gives to a fault in what the peer sent.
+    fn after(error: axum::Error) -> Self {
+        match error.into_inner().downcast_ref() {
+            Some(Fault::Capacity(_)) => Self::Close(close_code::SIZE, "a message is too large"),
+            Some(Fault::Utf8(_)) => Self::Close(close_code::INVALID, "a text is not UTF-8"),
+            Some(Fault::Protocol(ProtocolError::ResetWithoutClosingHandshake)) => Self::Gone,
+            Some(Fault::Protocol(_)) => Self::Close(close_code::PROTOCOL, "a frame is malformed"),
+            _ => Self::Gone,
+        }
+    }
 }
 
 pub(super) struct Socket {
@@ -92,9 +104,7 @@ impl Socket {
                 Some(Ok(Message::Ping(_))) => self.flush().await?,
                 // The next read sends the answer to a close.
                 Some(Ok(Message::Pong(_) | Message::Close(_))) => {}
-                Some(Err(_)) => {
-                    return Err(End::Close(close_code::POLICY, "a message is too large or malformed"));
-                }
+                Some(Err(error)) => return Err(End::after(error)),
                 None => return Err(End::Gone),
             }
         }

@@ -5,8 +5,8 @@ use axum::extract::State;
 use axum::http::StatusCode;
 use seb_reasoning::{Digest, Error, Json, Limits, Recordings, Result, StartOptions, Store, file};
 
-use super::request::{Fields, Parameters, missing, read_body};
-use super::{App, Reply, json_response};
+use super::request::{Fields, Parameters, missing};
+use super::{App, Reply, json_response, upload};
 
 /// Each is synced in turn, and a stop waits for the request.
 const MAX_RUNS: usize = 10_000;
@@ -20,9 +20,8 @@ pub(super) async fn chats(State(app): State<App>, mut given: Parameters, body: B
     };
     let field = given.text("field").unwrap_or_else(|| "messages".to_owned());
     given.finish()?;
-    let bytes = read_body(body, &app.config).await?;
-    app.call(move |store| {
-        let text = file::decode(&bytes)?;
+    upload::handle(&app, body, move |store, bytes| {
+        let text = file::decode(bytes)?;
         let Recordings { runs, competency } = Recordings::parse(&text, &field, store.limits())?;
         if runs.len() == 1 {
             take_names(&text, &field, &mut options)?;
@@ -88,9 +87,8 @@ async fn record(
     make: fn(&Store, Fields, &StartOptions) -> Result<Digest>,
 ) -> Reply {
     given.finish()?;
-    let bytes = read_body(body, &app.config).await?;
-    app.call(move |store| {
-        let mut fields = Fields::of("the body", Json::parse(&bytes, store.limits().max_depth)?)?;
+    upload::handle(app, body, move |store, bytes| {
+        let mut fields = Fields::of("the body", Json::parse(bytes, store.limits().max_depth)?)?;
         let options = StartOptions {
             agent_id: fields.text("agent_id")?,
             run_id: fields.text("run_id")?,

@@ -29,12 +29,41 @@ fn a_body_is_limited_however_it_is_sent() {
 }
 
 #[test]
+fn a_refusal_reaches_a_client_that_sends_all_before_it_reads() {
+    let site = Site::with(HttpConfig { max_body_bytes: 100, max_connections: 2, ..config() });
+    // More than the kernel's buffers take.
+    let body = " ".repeat(24 << 20);
+    let post = |token| site.request("POST /api/chats", &[bearer(token)], &body);
+    let _first = site.socket(READ, "/reasoning/*");
+    for (token, status, kind) in [(WRITE, 413, "too_large"), (READ, 403, "forbidden")] {
+        let mut answer = None;
+        // The last connection may still hold its place.
+        eventually(|| answer.insert(post(token)).status != 503);
+        answer.unwrap().is_refused(status, kind);
+    }
+    let mut second = None;
+    eventually(|| second.insert(site.open_socket(&format!("/reasoning/*?token={READ}"), &[])).is_ok());
+    post(WRITE).is_refused(503, "overloaded");
+}
+
+#[test]
+fn every_connection_of_a_crowd_past_the_limit_is_told_so() {
+    let site = Site::with(HttpConfig { max_connections: 1, ..config() });
+    let _only = site.socket(READ, "/reasoning/*");
+    let crowd: Vec<_> = (0..80).map(|_| site.connect()).collect();
+    for mut stream in crowd {
+        stream.write_all(b"GET /health HTTP/1.1\r\n\r\n").unwrap();
+        Answer::read(stream).is_refused(503, "overloaded");
+    }
+}
+
+#[test]
 fn a_frame_is_limited() {
     let site = Site::with(HttpConfig { max_frame_bytes: 100, ..config() });
     for path in ["/reasoning/*", "/arcp"] {
         let mut client = site.socket(READ, path);
         client.send(json!("x".repeat(99)));
-        assert_eq!(client.until_closed(1008), Vec::<Value>::new());
+        assert_eq!(client.until_closed(1009), Vec::<Value>::new());
     }
     let mut client = site.socket(READ, "/reasoning/*");
     client.send(json!("x".repeat(98)));

@@ -5,6 +5,8 @@
 mod access;
 mod api;
 mod arcp;
+mod closing;
+mod crowding;
 mod limits;
 mod streams;
 mod support;

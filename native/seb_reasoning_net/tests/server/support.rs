@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use seb_reasoning::critique::{Critique, Severity};
 use seb_reasoning::{Config, Limits, StartOptions, Step, Store};
-use seb_reasoning_net::{Access, HttpConfig, Server};
+use seb_reasoning_net::{Access, HttpConfig, Server, ServerOptions};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tungstenite::client::ClientRequestBuilder;
@@ -43,11 +43,15 @@ impl Site {
     }
 
     pub fn on(http: HttpConfig, adjust: impl FnOnce(&mut Config)) -> Self {
+        Self::start(http, &ServerOptions::default(), adjust)
+    }
+
+    pub fn start(http: HttpConfig, options: &ServerOptions, adjust: impl FnOnce(&mut Config)) -> Self {
         let dir = TempDir::new().unwrap();
         let mut config = Config::new(dir.path());
         adjust(&mut config);
         let store = Store::open(config).unwrap();
-        Self { server: Server::start(store.clone(), http).unwrap(), store, dir }
+        Self { server: Server::start_with(store.clone(), http, options).unwrap(), store, dir }
     }
 
     pub fn connect(&self) -> TcpStream {
@@ -58,13 +62,18 @@ impl Site {
 
     /// `line` is a method and a path.
     pub fn request(&self, line: &str, headers: &[String], body: &str) -> Answer {
+        Answer::read(self.send(line, headers, body))
+    }
+
+    /// Leaves the answer to be read.
+    pub fn send(&self, line: &str, headers: &[String], body: &str) -> TcpStream {
         let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
         let (mut stream, host, length) = (self.connect(), self.server.address(), body.len());
         let text = format!(
             "{line} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\nContent-Length: {length}\r\n{headers}\r\n{body}"
         );
         stream.write_all(text.as_bytes()).unwrap();
-        Answer::read(stream)
+        stream
     }
 
     pub fn get(&self, token: &str, path: &str) -> Answer {
@@ -133,6 +142,7 @@ impl Answer {
         let error = serde_json::from_str::<Value>(&self.body).unwrap_or_default()["error"].take();
         assert_eq!((self.status, error["kind"].as_str()), (status, Some(kind)), "{self:?}");
         assert!(error["message"].is_string() && !format!("{self:?}").contains("s3cret"), "{self:?}");
+        assert_eq!(self.head.contains("\r\nretry-after: 1"), status == 503, "{self:?}");
         error
     }
 }

@@ -4,6 +4,8 @@ use seb_reasoning::json::Object;
 use seb_reasoning::{Error, Json, Result, Timestamp};
 
 use crate::http::App;
+use crate::http::footprint::Footprint;
+use crate::http::memory::{Held, Patience, Shortage};
 use crate::http::request::Fields;
 
 const VERSION: &str = "1.1";
@@ -19,14 +21,18 @@ pub(super) struct Incoming {
 }
 
 impl Incoming {
-    pub fn parse(text: &str, app: &App) -> Result<Self> {
+    /// The memory must be held for as long as any part of the message is.
+    pub async fn parse(text: &str, app: &App) -> Result<(Self, Held), Refusal> {
+        let mut patience = Patience::new(app.config.stall_timeout);
+        let held = app.memory.for_work(Footprint::of(text.as_bytes()), &mut patience).await?;
         let value = Json::parse(text.as_bytes(), app.store.limits().max_depth)?.into_owned();
         let mut envelope = Fields::of("a message", value)?;
-        Ok(Self {
+        let message = Self {
             id: envelope.text("id")?,
             kind: envelope.required_text("type")?,
             payload: envelope.object("payload")?,
-        })
+        };
+        Ok((message, held))
     }
 }
 
@@ -116,6 +122,15 @@ impl Refusal {
             ("retryable", (self.code == "INTERNAL_ERROR").into()),
             ("details", self.details.into()),
         ]
+    }
+}
+
+impl From<Shortage> for Refusal {
+    fn from(shortage: Shortage) -> Self {
+        match shortage {
+            Shortage::ForNow => Self::new("INTERNAL_ERROR", Shortage::BUSY).with_detail("kind", "overloaded"),
+            Shortage::ForGood { limit } => Error::TooLarge { what: Shortage::NEEDED, limit }.into(),
+        }
     }
 }
 

@@ -13,6 +13,7 @@ use axum::extract::ws::close_code;
 use axum::response::Response;
 use seb_reasoning::{Json, Timestamp};
 
+use super::App;
 use super::request::Fields;
 use super::socket::{End, Socket, Upgrade};
 use message::{Incoming, Outgoing, Refusal, Wire, fresh_id};
@@ -33,7 +34,7 @@ pub(super) async fn open(upgrade: Upgrade) -> Response {
 
 async fn greet(socket: &mut Socket, wire: &mut Wire) -> Result<Peer, End> {
     let peer = match tokio::time::timeout(socket.app.config.auth_timeout, socket.receive()).await {
-        Ok(text) => read_hello(socket, &text?),
+        Ok(text) => read_hello(&socket.app, &text?).await,
         Err(_) => Err(Refusal::new("UNAUTHENTICATED", "no session.hello came in time")),
     };
     match peer {
@@ -50,16 +51,17 @@ async fn greet(socket: &mut Socket, wire: &mut Wire) -> Result<Peer, End> {
     }
 }
 
-fn read_hello(socket: &Socket, text: &str) -> Result<Peer, Refusal> {
+async fn read_hello(app: &App, text: &str) -> Result<Peer, Refusal> {
     let unauthenticated =
         || Refusal::new("UNAUTHENTICATED", "begin with a session.hello that has a valid bearer token");
     // The parser's own error could quote the token.
-    let Incoming { kind, mut payload, .. } =
-        Incoming::parse(text, &socket.app).map_err(|_| unauthenticated())?;
+    let (Incoming { kind, mut payload, .. }, _held) = Incoming::parse(text, app)
+        .await
+        .map_err(|refusal| if refusal.code == "INTERNAL_ERROR" { refusal } else { unauthenticated() })?;
     let token = |payload: &mut Fields| payload.object("auth").ok()?.text("token").ok()?;
     let caller = token(&mut payload)
         .filter(|_| kind == "session.hello")
-        .and_then(|token| socket.app.tokens.identify(token.as_bytes()))
+        .and_then(|token| app.tokens.identify(token.as_bytes()))
         .ok_or_else(unauthenticated)?;
     if payload.value("resume").is_some() {
         return Err(Refusal::new(

@@ -15,6 +15,7 @@ use super::message::{Incoming, Outgoing, Refusal, Wire, fresh_id};
 use super::{jobs, submit};
 use crate::http::App;
 use crate::http::access::Caller;
+use crate::http::lanes::Lane;
 use crate::http::request::Fields;
 use crate::http::socket::{End, Socket};
 
@@ -59,17 +60,17 @@ impl Session {
         let mut heartbeat = interval_at(Instant::now() + app.config.ping_interval, app.config.ping_interval);
         loop {
             let messages = tokio::select! {
-                text = socket.receive() => match Incoming::parse(&text?, &app) {
-                    Ok(message) if matches!(message.kind.as_str(), "session.close" | "session.bye") => {
+                text = socket.receive() => match Incoming::parse(&text?, &app).await {
+                    Ok((message, _)) if matches!(message.kind.as_str(), "session.close" | "session.bye") => {
                         let answer = (message.kind == "session.close").then(|| Outgoing::new("session.closed", []));
                         socket.send(answer.map(|answer| wire.write(answer))).await?;
                         return Err(End::Close(close_code::NORMAL, "closed"));
                     }
-                    Ok(message) => {
+                    Ok((message, _held)) => {
                         let id = message.id.clone();
                         self.answer(&app, message).await.unwrap_or_else(|refusal| vec![refusal.of_session(id)])
                     }
-                    Err(error) => vec![Refusal::from(error).of_session(None)],
+                    Err(refusal) => vec![refusal.of_session(None)],
                 },
                 Some(messages) = self.events.next() => {
                     if let Some(job_id) = messages.last().and_then(Outgoing::ended_job) {
@@ -104,7 +105,9 @@ impl Session {
                 }
                 Ok(Vec::new())
             }
-            "session.list_jobs" => app.call(move |store| Ok(vec![jobs::list(store, id, payload)?])).await,
+            "session.list_jobs" => {
+                app.on(Lane::Graph).call(move |store| Ok(vec![jobs::list(store, id, payload)?])).await
+            }
             "job.subscribe" => self.subscribe(app, id, payload).await,
             "job.unsubscribe" => {
                 self.followed.remove(&payload.required_text("job_id")?);
@@ -112,7 +115,9 @@ impl Session {
             }
             "job.submit" => {
                 let (access, critic) = (self.peer.caller.access, self.peer.name.clone());
-                app.call(move |store| submit::submit(store, access, critic, id, payload)).await
+                app.on(Lane::SmallWrites)
+                    .call(move |store| submit::submit(store, access, critic, id, payload))
+                    .await
             }
             "job.cancel" => {
                 Err(Refusal::new("PERMISSION_DENIED", "jobs here can be watched, but not cancelled"))
