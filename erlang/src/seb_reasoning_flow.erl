@@ -98,15 +98,19 @@ completed(Id, Site, Options) -> emit(Id, <<"reasoning.run.completed">>, #{site =
 
 
 emit(Id, EventType, Flow, Options) when is_map(Options) ->
-    Event = maps:fold(fun(Key, Value, Placed) -> place(known(Key), Value, Placed) end, #{controlFlow => #{}}, Options),
-    seb_reasoning:emit_step(Id,
-                            Event#{
-                              type => reasoning_event,
-                              eventType => EventType,
-                              controlFlow := maps:merge(maps:get(controlFlow, Event), Flow)
-                             });
+    Maps = [Options | [ Given || Key <- [controlFlow, <<"controlFlow">>], #{Key := #{} = Given} <- [Options] ]],
+    case [ Key || Map <- Maps, Key <- maps:keys(Map), not is_atom(Key), not is_binary(Key) ] of
+        [] -> seb_reasoning:emit_step(Id, event(EventType, Flow, Options));
+        %% This names the fault. To put such a key in a larger map would hash it, however large it is.
+        _ -> seb_reasoning:emit_step(Id, Options)
+    end;
 emit(_, _, _, _) ->
     seb_reasoning_call:invalid(<<"the options">>, <<"must be a map">>).
+
+
+event(EventType, Flow, Options) ->
+    Event = maps:fold(fun(Key, Value, Placed) -> place(known(Key), Value, Placed) end, #{controlFlow => #{}}, Options),
+    Event#{type => reasoning_event, eventType => EventType, controlFlow := maps:merge(maps:get(controlFlow, Event), Flow)}.
 
 
 known(Key) -> hd([ Atom || Atom <- ?KEYS, atom_to_binary(Atom) =:= Key ] ++ [Key]).

@@ -98,7 +98,8 @@ start(Partition, Mode, Options, Once) ->
     %% The id is chosen here so that the row is there before the first message about it.
     {Ref, Id, Pid} = {make_ref(), seb_reasoning_native:subscription_id(), option(pid, Options, self())},
     Paced = option(active, Options, undefined) =:= undefined,
-    Row = {Ref, #{id => Id, pid => Pid, paced => Paced, once => Once}},
+    %% Anything but a pid is refused below, and may be too large to copy into the table.
+    Row = {Ref, #{id => Id, pid => if is_pid(Pid) -> Pid; true -> self() end, paced => Paced, once => Once}},
     Pacer = ets:info(?TABLE, owner),
     ets:insert(?TABLE, [Row | [ {Once, Ref} || Once =/= undefined ]]),
     case seb_reasoning_call:on_disk({subscribe, Id, Partition, Mode, Options, Pid, Ref, Pacer}) of

@@ -21,7 +21,9 @@ start() -> start(#{}).
 %% @doc Starts the application on a new directory, with these settings on top of its own. If it is
 %% running, it is stopped first.
 -spec start(#{atom() => term()}) -> store().
-start(Settings) ->
+start(#{} = Settings) ->
+    %% Before anything is stopped, and before they are copied to the application controller.
+    true = lists:all(fun is_atom/1, maps:keys(Settings)) andalso seb_reasoning_term_size:is_small(Settings),
     WasRunning = application:stop(seb_reasoning) =:= ok,
     _ = application:load(seb_reasoning),
     Name = io_lib:format("seb_reasoning-~s-~b-~b",
