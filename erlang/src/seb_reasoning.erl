@@ -39,7 +39,7 @@
               reason/0,
               error/0]).
 
--import(seb_reasoning_call, [quick/1, on_cpu/1, on_disk/1, caller/0, invalid/2]).
+-import(seb_reasoning_call, [quick/1, on_cpu/1, on_disk/1, whole_trace/2, caller/0]).
 
 -type text() :: unicode:chardata() | atom().
 -type id() :: text().
@@ -197,7 +197,7 @@ sync() -> quick({sync}).
 
 %% @doc Records and seals a whole trace, all or nothing.
 -spec record_trace([step()], start_options()) -> {ok, trace_id()} | error().
-record_trace(Steps, Options) -> on_cpu({record_trace, Steps, Options, caller(), undefined}).
+record_trace(Steps, Options) -> whole_trace({record_trace, Steps, Options, caller(), undefined}, Options).
 
 
 %% @equiv record_chat(Messages, #{})
@@ -207,7 +207,7 @@ record_chat(Messages) -> record_chat(Messages, #{}).
 
 %% @doc Records OpenAI chat messages, as terms or JSON text, as one sealed trace.
 -spec record_chat([map()] | unicode:chardata(), start_options()) -> {ok, trace_id()} | error().
-record_chat(Messages, Options) -> on_cpu({record_chat, Messages, Options, caller()}).
+record_chat(Messages, Options) -> whole_trace({record_chat, Messages, Options, caller()}, Options).
 
 
 %%% Debating
@@ -416,27 +416,12 @@ decode_event(Json) -> quick({decode_event, Json}).
 
 %% @doc A cycle among edges between any terms, as a path that ends where it begins.
 -spec find_cycle([{Node, Node}]) -> none | {cycle, [Node, ...]} | error().
-find_cycle(Edges) -> find_cycle(Edges, #{}, []).
-
-
-%% The nodes are numbered here, where a large term costs reductions and not a scheduler.
-find_cycle([{From, To} | Edges], Numbers, Numbered) ->
-    #{From := FromNumber, To := ToNumber} = Known = number(To, number(From, Numbers)),
-    find_cycle(Edges, Known, [{FromNumber, ToNumber} | Numbered]);
-find_cycle([], Numbers, Numbered) ->
-    case quick({find_cycle, lists:reverse(Numbered)}) of
-        {ok, []} ->
-            none;
-        {ok, Path} ->
-            Nodes = maps:fold(fun(Node, Number, Acc) -> Acc#{Number => Node} end, #{}, Numbers),
-            {cycle, [ maps:get(Number, Nodes) || Number <- Path ]}
-    end;
-find_cycle(_, _, _) ->
-    invalid(<<"the edges">>, <<"must be a list of {From, To}">>).
-
-
-number(Node, Numbers) when is_map_key(Node, Numbers) -> Numbers;
-number(Node, Numbers) -> Numbers#{Node => map_size(Numbers)}.
+find_cycle(Edges) ->
+    case quick({find_cycle, Edges, undefined}) of
+        %% Only Erlang can look into a fun or a native record.
+        {measure, Limit} -> quick({find_cycle, Edges, seb_reasoning_term_size:measure(Edges, Limit)});
+        Result -> Result
+    end.
 
 
 %% @doc A sentence for an error or its reason. Users' text in it is escaped, so it is safe to print.
@@ -446,4 +431,4 @@ format_error({error, {Kind, Details}}) when is_atom(Kind), is_map(Details) ->
 format_error({_Kind, #{message := Message}}) when is_binary(Message) ->
     lists:flatten(io_lib:format("~ts", [Message]));
 format_error(Other) ->
-    lists:flatten(io_lib:format("~0tp", [Other], [{chars_limit, 500}])).
+    lists:flatten(io_lib:format("~0tp", [seb_reasoning_term_size:abridge(Other, 1000)], [{chars_limit, 500}])).

@@ -2,12 +2,18 @@
 %% The NIFs. A NIF library cannot be upgraded, so this module holds nothing else.
 -module(seb_reasoning_native).
 
--export([call/3, call_on_cpu/3, call_on_disk/3, open/2, close/0, subscription_id/0, grant/2, unsubscribe/2]).
+-export([call/3, enter_lane/4, call_on_cpu/4, call_on_disk/4]).
+-export([open/2, interrupt/0, close/0, finish_closing/0, subscription_id/0, grant/2, unsubscribe/2]).
+
+-export_type([reply/0, scheduler/0]).
 
 -on_load(load/0).
 
 %% After `wait' and `when_woken', `{Ref, ok | {error, _}}' is sent to the caller.
--type reply() :: {done, term()} | {wait, term()} | {retry, on_cpu | on_disk | shortly | when_woken}.
+-type reply() :: {done, term()} | {wait, term()} | {retry, scheduler() | too_long | held_up | shortly | when_woken}.
+-type scheduler() :: on_cpu | on_disk.
+%% A place on a dirty scheduler, for one call.
+-type ticket() :: reference().
 
 
 load() ->
@@ -22,20 +28,36 @@ load() ->
 call(_Request, _Ref, _WaitedMs) -> erlang:nif_error(not_loaded).
 
 
--spec call_on_cpu(tuple(), reference(), non_neg_integer()) -> reply().
-call_on_cpu(_Request, _Ref, _WaitedMs) -> erlang:nif_error(not_loaded).
+%% After `wait', `{Ref, scheduler() | stopped}' is sent to the caller.
+-spec enter_lane(short | long, scheduler(), {Cpu :: pos_integer(), Io :: pos_integer()}, reference()) -> {scheduler() | wait, ticket()}.
+enter_lane(_Lane, _Wanted, _DirtySchedulers, _Ref) -> erlang:nif_error(not_loaded).
 
 
--spec call_on_disk(tuple(), reference(), non_neg_integer()) -> reply().
-call_on_disk(_Request, _Ref, _WaitedMs) -> erlang:nif_error(not_loaded).
+-spec call_on_cpu(tuple(), reference(), non_neg_integer(), ticket()) -> reply().
+call_on_cpu(_Request, _Ref, _WaitedMs, _Ticket) -> erlang:nif_error(not_loaded).
+
+
+-spec call_on_disk(tuple(), reference(), non_neg_integer(), ticket()) -> reply().
+call_on_disk(_Request, _Ref, _WaitedMs, _Ticket) -> erlang:nif_error(not_loaded).
 
 
 -spec open(map(), reference()) -> {ok, [{logger:level() | print, binary()}]} | seb_reasoning:error().
 open(_Settings, _Ref) -> erlang:nif_error(not_loaded).
 
 
+%% Interrupting needs no dirty scheduler, and frees those that long reads hold.
 -spec close() -> ok | seb_reasoning:error().
-close() -> erlang:nif_error(not_loaded).
+close() ->
+    ok = interrupt(),
+    finish_closing().
+
+
+-spec interrupt() -> ok.
+interrupt() -> erlang:nif_error(not_loaded).
+
+
+-spec finish_closing() -> ok | seb_reasoning:error().
+finish_closing() -> erlang:nif_error(not_loaded).
 
 
 -spec subscription_id() -> non_neg_integer().

@@ -30,7 +30,7 @@ on_policy_authorize(Principal, Action, Resource, Allowed, Reason, Options) ->
                 },
     with_steps(Options,
                fun(Steps, Start) ->
-                       seb_reasoning:record_trace(Steps ++ [Decision], maps:merge(#{competency => authorize}, Start))
+                       seb_reasoning:record_trace(Steps ++ [Decision], with_competency(Start))
                end).
 
 
@@ -44,8 +44,13 @@ on_policy_anomaly(Kind, Details) -> on_policy_anomaly(Kind, Details, #{}).
 on_policy_anomaly(Kind, Details, Options) ->
     with_steps(Options,
                fun(Steps, Start) ->
-                       seb_reasoning_call:on_cpu({anomaly, Kind, Details, Steps, Start, seb_reasoning_call:caller()})
+                       seb_reasoning_call:whole_trace({anomaly, Kind, Details, Steps, Start, seb_reasoning_call:caller()}, Start)
                end).
+
+
+%% A map that outgrows 32 keys has them hashed, however large they are. One so full is refused anyway.
+with_competency(Start) when map_size(Start) >= 32 -> Start;
+with_competency(Start) -> maps:merge(#{competency => authorize}, Start).
 
 
 %% The guard fails for an improper list too.

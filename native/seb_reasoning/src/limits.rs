@@ -38,7 +38,7 @@ impl Limits {
     pub const MAX_INTEGER_DIGITS: usize = 10_000;
 
     /// The highest that each limit can be set. Values are walked recursively, and this depth
-    /// fits the 320 KB stack of a dirty scheduler.
+    /// fits the 2 MiB stack that Rust gives a thread. The NIF library brings a stack of its own.
     pub const CEILING: Self = Self {
         max_step_bytes: Self::MAX_CALL_BYTES,
         max_depth: 400,

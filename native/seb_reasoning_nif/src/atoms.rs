@@ -7,7 +7,7 @@ use rustler::{Atom, Term};
 rustler::atoms! {
     ok, error, done, wait, retry, on_cpu, on_disk, shortly, when_woken, undefined, nil, null, infinity,
     seb_reasoning, caught_up, passive, closed, end_of_log, shutdown, window_spent, notice, warning, print,
-    log,
+    log, stopped, too_long, held_up, measure, cycle, none,
 }
 
 macro_rules! vocabulary {

@@ -95,6 +95,7 @@ fn ip(reader: &Reader, term: Term) -> Result<IpAddr> {
 
 /// Its one error quotes nothing, since either side of a pair could be a token.
 fn tokens(reader: &Reader, map: Term) -> Result<Vec<(String, Access)>> {
+    reader.check_together("tokens", [map])?;
     let pair = |(token, access)| {
         let access = match &*reader.text("an access", access).ok()? {
             "read" => Access::Read,

@@ -3,16 +3,20 @@
 use std::sync::Arc;
 
 use arc_swap::{ArcSwapOption, Guard};
+use parking_lot::Mutex;
 use rustler::{Encoder, Term};
-use seb_reasoning::store::Effort;
 use seb_reasoning::{Error, Limits, Result, Store};
 
+use crate::budget::Budget;
 use crate::reader::Reader;
 use crate::sink::Address;
 use crate::{atoms, cluster, health, http, options};
 
 /// Every call reads this, and a lock or a count would pass from core to core each time.
 static STORE: ArcSwapOption<Store> = ArcSwapOption::const_empty();
+
+/// The store between [`interrupt`] and [`close`].
+static CLOSING: Mutex<Option<Arc<Store>>> = Mutex::new(None);
 
 pub fn current() -> Guard<Option<Arc<Store>>> {
     STORE.load()
@@ -22,7 +26,7 @@ pub fn current() -> Guard<Option<Arc<Store>>> {
 pub fn open<'a>(settings: Term<'a>, owner: Address) -> Result<Term<'a>> {
     // One is left if the process that opened it was killed. Its outcome has nobody to go to.
     let _ = close();
-    let reader = Reader::new(Effort::Full, Limits::default());
+    let reader = Reader::new(Budget::unlimited(), Limits::default());
     let mut given = options::Options::new(&reader, settings)?;
     let http = given.take("http", |_, map| http::config(&reader, map))?;
     let nats = given.take("nats", |_, map| cluster::config(&reader, map))?;
@@ -45,9 +49,18 @@ pub fn open<'a>(settings: Term<'a>, owner: Address) -> Result<Term<'a>> {
     Ok((atoms::ok(), notices).encode(settings.get_env()))
 }
 
+/// The part of closing that does not wait: new calls and reads under way fail with `NotStarted`.
+pub fn interrupt() {
+    if let Some(store) = STORE.swap(None) {
+        store.interrupt_reads();
+        *CLOSING.lock() = Some(store);
+    }
+}
+
 pub fn close() -> Result<()> {
+    interrupt();
     http::stop();
-    let Some(store) = STORE.swap(None) else { return Ok(()) };
+    let Some(store) = CLOSING.lock().take() else { return Ok(()) };
     // Closing sends messages, in a way that only a thread outside the VM may.
     let closing = std::thread::Builder::new().spawn(move || {
         cluster::stop();

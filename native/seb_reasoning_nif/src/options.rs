@@ -15,7 +15,8 @@ use seb_reasoning::{
 };
 
 use crate::atoms;
-use crate::reader::{Reader, describe, is_absent};
+use crate::reader::Reader;
+use crate::term_kind::{describe, is_absent};
 
 /// Reads one of a fixed set of words, given as an atom or as text.
 macro_rules! word {
@@ -40,6 +41,8 @@ impl<'a> Options<'a> {
         if map.map_size().is_ok_and(|size| size > Self::MOST) {
             return Err(Error::TooMany { what: "options", limit: Self::MOST });
         }
+        let keys = MapIterator::new(map).into_iter().flatten().map(|(key, _)| key);
+        reader.check_together("the options' names", keys.filter(|key| !key.is_atom()))?;
         let given = pairs.map(|(key, value)| Ok((reader.string("an option's name", key)?, value)));
         Ok(Self { given: given.collect::<Result<_>>()?, known: Vec::new() })
     }

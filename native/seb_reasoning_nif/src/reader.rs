@@ -1,47 +1,60 @@
 //! Terms into values, within the limits and the time that the scheduler allows.
 
 use std::borrow::Cow;
-use std::cell::Cell;
 
 use rustler::types::atom;
-use rustler::{BigInt, Binary, MapIterator, Term, TermType};
+use rustler::{BigInt, Binary, MapIterator, Term};
 use seb_reasoning::narration::Claim;
-use seb_reasoning::store::{Effort, Retry};
-use seb_reasoning::{Error, Json, Limits, Notation, Result, Step, chat, file};
+use seb_reasoning::store::Effort;
+use seb_reasoning::{Error, Json, Limits, Notation, Result, Step, Trace, chat, file};
 
 use crate::atoms;
+use crate::budget::Budget;
+use crate::term_kind::{describe, is_absent};
+use crate::term_size::{Scale, Size};
 
-/// Work is counted in bytes of text. This much takes a few hundred microseconds at worst.
-const QUICK_WORK: usize = 48 << 10;
-/// What one term, and one byte of JSON text to parse, count as.
+/// What these count as in a [`Budget`]: a term to read, a term to measure, a byte of JSON text to
+/// parse, and a byte of a result.
 const TERM_WORK: usize = 32;
+const VISIT_WORK: usize = 8;
 const PARSE_WORK: usize = 6;
+const WRITE_WORK: usize = 2;
 
-/// More than the largest call counts as, however it is written.
+/// More than the largest call counts as, however it is written: in work, and in nodes and bytes.
 const MOST_WORK: usize = 8 * Limits::MAX_CALL_BYTES;
+const MOST_NODES: usize = 2 * Limits::MAX_CALL_BYTES;
+
+/// How much of a value is read before the whole of it is measured.
+const UNMEASURED_BYTES: usize = 32 << 10;
 
 pub struct Reader {
-    pub effort: Effort,
+    pub budget: Budget,
     pub limits: Limits,
-    work: Cell<usize>,
 }
 
-/// How large one value may grow. Counting as it is walked also stops a term that shares its parts
-/// and would take for ever to write out.
-struct Allowance {
+/// How large one value may grow. Each node counts as a byte at least.
+struct Allowance<'v> {
     what: &'static str,
+    value: Term<'v>,
     max_bytes: usize,
     max_depth: usize,
     used: usize,
+    check_at: usize,
+}
+
+impl<'v> Allowance<'v> {
+    fn new(what: &'static str, value: Term<'v>, max_bytes: usize, max_depth: usize) -> Self {
+        Self { what, value, max_bytes, max_depth, used: 0, check_at: max_bytes.min(UNMEASURED_BYTES) }
+    }
+
+    fn too_deep(&self) -> Error {
+        Error::TooDeep { limit: self.max_depth }
+    }
 }
 
 impl Reader {
-    pub fn new(effort: Effort, limits: Limits) -> Self {
-        Self { effort, limits, work: Cell::new(0) }
-    }
-
-    pub fn percent_of_timeslice(&self) -> i32 {
-        1 + (self.work.get().min(QUICK_WORK) * 30 / QUICK_WORK) as i32
+    pub fn new(budget: Budget, limits: Limits) -> Self {
+        Self { budget, limits }
     }
 
     /// A value of a step's size.
@@ -56,7 +69,7 @@ impl Reader {
         max_bytes: usize,
         max_depth: usize,
     ) -> Result<Json<'a>> {
-        self.walk(term, max_depth, &mut Allowance { what, max_bytes, max_depth, used: 0 })
+        self.walk(term, max_depth, &mut Allowance::new(what, term, max_bytes, max_depth))
     }
 
     /// A value where an Erlang string is text.
@@ -76,6 +89,11 @@ impl Reader {
 
     /// The steps of a trace that is recorded in one call. A short list can repeat one large term.
     pub fn steps(&self, list: Term) -> Result<Vec<Step>> {
+        // Counting a long list would hold a normal scheduler.
+        let may_count = self.budget.effort == Effort::Full;
+        if may_count && list.list_length().is_ok_and(|length| length > self.limits.max_steps) {
+            return Err(Error::TooMany { what: "steps", limit: self.limits.max_steps });
+        }
         let mut bytes = 0;
         self.list("the steps", list, |term| {
             let step = self.step(term)?;
@@ -110,7 +128,7 @@ impl Reader {
 
     pub fn json_text<'a>(&self, what: &'static str, term: Term<'a>) -> Result<Cow<'a, [u8]>> {
         let text = self.bytes(what, term)?;
-        self.charge(text.len() * PARSE_WORK)?;
+        self.budget.charge(text.len() * PARSE_WORK)?;
         Ok(text)
     }
 
@@ -137,11 +155,12 @@ impl Reader {
         mut list: Term<'a>,
         mut read: impl FnMut(Term<'a>) -> Result<T>,
     ) -> Result<Vec<T>> {
+        self.check_together(what, Some(list).filter(|list| list.list_get_cell().is_ok()))?;
         let mut items = Vec::new();
         while let Ok((head, tail)) = list.list_get_cell() {
-            self.charge(TERM_WORK)?;
+            self.budget.charge(TERM_WORK)?;
             items.push(read(head)?);
-            if self.work.get() > MOST_WORK {
+            if self.budget.used() > MOST_WORK {
                 return Err(Error::TooLarge { what, limit: Limits::MAX_CALL_BYTES });
             }
             list = tail;
@@ -151,7 +170,7 @@ impl Reader {
 
     /// A binary, or characters and binaries in lists of any depth.
     pub fn bytes<'a>(&self, what: &'static str, term: Term<'a>) -> Result<Cow<'a, [u8]>> {
-        let mut allowance = Allowance { what, max_bytes: Limits::MAX_CALL_BYTES, max_depth: 0, used: 0 };
+        let mut allowance = Allowance::new(what, term, Limits::MAX_CALL_BYTES, 0);
         if let Ok(binary) = Binary::from_term(term) {
             self.spend(binary.len(), &mut allowance)?;
             return Ok(binary.as_slice().into());
@@ -185,14 +204,12 @@ impl Reader {
     }
 
     fn walk<'a>(&self, term: Term<'a>, depth: usize, allowance: &mut Allowance) -> Result<Json<'a>> {
-        match term.get_type() {
-            TermType::Map | TermType::List if depth == 0 => {
-                Err(Error::TooDeep { limit: allowance.max_depth })
-            }
-            TermType::Map => self.walk_map(term, depth - 1, allowance),
-            TermType::List => self.walk_list(term, depth - 1, allowance),
-            _ => self.scalar(term, allowance),
+        let is_map = term.is_map();
+        if !is_map && !term.is_list() {
+            return self.scalar(term, allowance);
         }
+        let below = depth.checked_sub(1).ok_or_else(|| allowance.too_deep())?;
+        if is_map { self.walk_map(term, below, allowance) } else { self.walk_list(term, below, allowance) }
     }
 
     fn walk_map<'a>(&self, map: Term<'a>, depth: usize, allowance: &mut Allowance) -> Result<Json<'a>> {
@@ -220,8 +237,6 @@ impl Reader {
         }
     }
 
-    // Kept out of the recursive functions, whose stack frames must stay small.
-    #[inline(never)]
     fn key<'a>(&self, key: Term<'a>, allowance: &mut Allowance) -> Result<Cow<'a, str>> {
         if key.is_atom() {
             let name = atom_name(key)?;
@@ -233,58 +248,107 @@ impl Reader {
         str::from_utf8(binary.as_slice()).map(Cow::Borrowed).map_err(|_| wrong("other bytes"))
     }
 
-    #[inline(never)]
     fn scalar<'a>(&self, term: Term<'a>, allowance: &mut Allowance) -> Result<Json<'a>> {
         if let Ok(binary) = Binary::from_term(term) {
             return self.spend(binary.len() + 1, allowance).map(|()| Json::bytes(binary.as_slice()));
         }
         self.spend(1, allowance)?;
-        let unsupported = || Error::value(format!("it is {}", describe(term)));
-        match term.get_type() {
-            TermType::Atom if atom::true_() == term => Ok(true.into()),
-            TermType::Atom if atom::false_() == term => Ok(false.into()),
-            TermType::Atom if is_absent(term) => Ok(Json::Null),
-            TermType::Atom => {
-                let name = atom_name(term)?;
-                self.spend(name.len(), allowance).map(|()| Json::String(name))
-            }
-            TermType::Float => term.decode().map(Json::Number).map_err(|_| unsupported()),
-            TermType::Integer => match term.decode::<i64>() {
-                Ok(number) => Ok(Json::integer(number.into())),
-                Err(_) => {
-                    self.charge(QUICK_WORK)?;
-                    let number: BigInt = term.decode().map_err(|_| unsupported())?;
-                    // A digit is under four bits, so this refuses only what is surely too long.
-                    let limit = Limits::MAX_INTEGER_DIGITS;
-                    if number.bits() > 4 * limit as u64 {
-                        return Err(Error::TooLarge { what: "an integer in decimal", limit });
-                    }
-                    let decimal = number.to_string();
-                    self.spend(decimal.len(), allowance)?;
-                    Json::big_integer(decimal.into())
-                }
-            },
-            _ => Err(unsupported()),
+        if term.is_atom() {
+            self.atom(term, allowance)
+        } else if let Ok(number) = term.decode::<i64>() {
+            Ok(Json::integer(number.into()))
+        } else if let Ok(number) = term.decode() {
+            Ok(Json::Number(number))
+        } else if term.is_number() {
+            self.big_integer(term, allowance)
+        } else {
+            Err(Error::value(format!("it is {}", describe(term))))
         }
+    }
+
+    fn atom<'a>(&self, term: Term<'a>, allowance: &mut Allowance) -> Result<Json<'a>> {
+        if atom::true_() == term || atom::false_() == term {
+            Ok((atom::true_() == term).into())
+        } else if is_absent(term) {
+            Ok(Json::Null)
+        } else {
+            let name = atom_name(term)?;
+            self.spend(name.len(), allowance).map(|()| Json::String(name))
+        }
+    }
+
+    fn big_integer<'a>(&self, term: Term<'a>, allowance: &mut Allowance) -> Result<Json<'a>> {
+        self.budget.require_dirty_scheduler()?;
+        let number: BigInt = term.decode().map_err(|_| Error::value("it is a number that cannot be read"))?;
+        // A digit is under four bits, so this refuses only what is surely too long.
+        let limit = Limits::MAX_INTEGER_DIGITS;
+        if number.bits() > 4 * limit as u64 {
+            return Err(Error::TooLarge { what: "an integer in decimal", limit });
+        }
+        let decimal = number.to_string();
+        self.spend(decimal.len(), allowance)?;
+        self.budget.charge(decimal.len() * WRITE_WORK)?;
+        Json::big_integer(decimal.into())
     }
 
     fn spend(&self, bytes: usize, allowance: &mut Allowance) -> Result<()> {
         allowance.used += bytes;
+        if allowance.used > allowance.check_at {
+            self.check(allowance)?;
+        }
+        self.budget.charge(bytes + TERM_WORK)
+    }
+
+    #[cold]
+    fn check(&self, allowance: &mut Allowance) -> Result<()> {
         if allowance.used > allowance.max_bytes {
             return Err(Error::TooLarge { what: allowance.what, limit: allowance.max_bytes });
         }
-        self.charge(bytes + TERM_WORK)
+        allowance.check_at = allowance.max_bytes;
+        self.measure(allowance.what, [allowance.value], allowance.max_bytes, 1).map(drop)
     }
 
-    fn charge(&self, work: usize) -> Result<()> {
-        self.work.set(self.work.get().saturating_add(work));
-        let too_slow = self.effort == Effort::Quick && self.work.get() > QUICK_WORK;
-        if too_slow { Err(Error::Retry(Retry::OnCpu)) } else { Ok(()) }
+    /// Refuses terms that together have more than `limit` nodes, at a cost that does not grow with
+    /// how often their parts are repeated. Gives their size, unless a part hides its own.
+    pub fn measure<'a>(
+        &self,
+        what: &'static str,
+        terms: impl IntoIterator<Item = Term<'a>>,
+        limit: usize,
+        bytes_per_node: usize,
+    ) -> Result<Option<usize>> {
+        let most_visits = self.budget.left() / VISIT_WORK;
+        match (Scale { bytes_per_node, most_nodes: limit, most_visits }).measure(terms) {
+            Size::Exactly(nodes) => Ok(Some(nodes)),
+            Size::Hidden => Ok(None),
+            Size::TooLarge => Err(Error::TooLarge { what, limit }),
+            Size::TooManyVisits => self.budget.charge(usize::MAX).map(|()| None),
+        }
     }
-}
 
-pub fn is_absent(term: Term) -> bool {
-    atoms::undefined() == term || atoms::nil() == term || atoms::null() == term
+    /// Refuses values that are each read by themselves, if no call can hold them all.
+    pub fn check_together<'a>(
+        &self,
+        what: &'static str,
+        terms: impl IntoIterator<Item = Term<'a>>,
+    ) -> Result<()> {
+        match self.measure(what, terms, MOST_NODES, 1) {
+            Err(Error::TooLarge { .. }) => Err(Error::TooLarge { what, limit: Limits::MAX_CALL_BYTES }),
+            // Reading them counts as no less, so it would be begun in vain.
+            Ok(Some(size)) if size > self.budget.left() => self.budget.charge(size),
+            outcome => outcome.map(drop),
+        }
+    }
+
+    pub fn charge_nodes(&self, nodes: usize) -> Result<()> {
+        self.budget.charge(nodes.saturating_mul(TERM_WORK))
+    }
+
+    /// For a trace whose bodies are about to be made into terms.
+    pub fn charge_bodies(&self, trace: &Trace) -> Result<()> {
+        let bodies = trace.steps.iter().filter_map(|step| step.body.as_ref()).chain(&trace.query);
+        self.budget.charge(bodies.map(|body| body.json().len()).sum::<usize>().saturating_mul(WRITE_WORK))
+    }
 }
 
 /// Whether a term is JSON text, as against a map or a list of maps.
@@ -304,23 +368,4 @@ pub fn atom_name(atom: Term) -> Result<Cow<'static, str>> {
         }
         _ => Err(Error::value("it is an atom that cannot be read")),
     })
-}
-
-pub fn describe(term: Term) -> &'static str {
-    match term.get_type() {
-        TermType::Atom if is_absent(term) => "undefined",
-        TermType::Atom => "an atom",
-        TermType::Binary if term.is_binary() => "a binary",
-        TermType::Binary => "a bitstring",
-        TermType::Fun => "a fun",
-        TermType::List => "a list",
-        TermType::Map => "a map",
-        TermType::Integer => "an integer",
-        TermType::Float => "a float",
-        TermType::Pid => "a pid",
-        TermType::Port => "a port",
-        TermType::Ref => "a reference",
-        TermType::Tuple => "a tuple",
-        TermType::Unknown => "an unknown term",
-    }
 }

@@ -44,6 +44,12 @@ impl Address {
         self.send_to(&self.pid, |env, reference| (reference, content(env)).encode(env));
     }
 
+    /// Likewise on a scheduler's thread. False if the process is gone, or the one that `env` belongs to.
+    pub fn send_from(&self, env: Env, content: impl Encoder) -> bool {
+        env.binary_to_term(&self.reference)
+            .is_some_and(|(reference, _)| env.send(&self.pid, (reference, content)).is_ok())
+    }
+
     /// Must not be called on a scheduler's thread. False if the process is gone.
     fn send_to(&self, pid: &LocalPid, message: impl for<'a> FnOnce(Env<'a>, Term<'a>) -> Term<'a>) -> bool {
         thread_local! {

@@ -50,6 +50,7 @@ impl<'a> Call<'_, 'a> {
             ("get_steps", &[run, from, to]) => {
                 let (trace, _) =
                     store.get_part(&id(run)?, count("the first step", from)?..count("the end", to)?)?;
+                reader.charge_bodies(&trace)?;
                 let steps = trace.steps.iter().map(RecordedStep::value);
                 let steps = writer::value(env, &Json::Array(steps.collect::<Result<_>>()?));
                 Ok(self.ok((&trace.origin, &trace.run_id, steps)))

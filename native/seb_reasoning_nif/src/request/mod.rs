@@ -8,14 +8,12 @@ use seb_reasoning::checkpoint::Note;
 use seb_reasoning::keys::Signer;
 use seb_reasoning::store::{DEFAULT_COMPETENCY, Retry};
 use seb_reasoning::subscription::SubscriptionId;
-use seb_reasoning::{
-    Bundle, Digest, Error, Json, KernelEvent, Limits, Partition, Result, Store, event, graph,
-};
+use seb_reasoning::{Bundle, Digest, Error, Json, KernelEvent, Limits, Partition, Result, Store, event};
 
-use crate::options::{self, count, optional, pair, word};
+use crate::options::{self, count, optional, word};
 use crate::reader::{Reader, atom_name};
 use crate::sink::{Address, Subscriber};
-use crate::{atoms, cluster, writer};
+use crate::{atoms, cluster, cycle, writer};
 
 /// What the facade returns.
 pub enum Answer<'a> {
@@ -94,7 +92,7 @@ impl<'a> Call<'_, 'a> {
             ("is_bundle", &[text]) => {
                 self.ok(Bundle::is_meant(&reader.bytes("the bundle", text)?, &reader.limits))
             }
-            ("find_cycle", &[edges]) => self.ok(self.find_cycle(edges)?),
+            ("find_cycle", &[edges, size]) => cycle::find(reader, edges, size)?,
             _ => return Ok(None),
         }))
     }
@@ -205,7 +203,9 @@ impl<'a> Call<'_, 'a> {
             ("find", &[query_type, data, map]) => Ok(self
                 .ok(store.find(&options::query(reader, query_type, data)?, &options::page(reader, map)?)?)),
             ("get_trace", &[run]) => {
-                Ok(self.ok(writer::structure(env, &store.get_trace(&id(run)?)?.to_json()?)))
+                let trace = store.get_trace(&id(run)?)?;
+                reader.charge_bodies(&trace)?;
+                Ok(self.ok(writer::structure(env, &trace.to_json()?)))
             }
             ("standing", &[run]) => Ok(self.ok(writer::fixed_word(env, store.standing(&id(run)?)?.as_str()))),
             ("export", &[runs, format, map]) => {
@@ -253,15 +253,6 @@ impl<'a> Call<'_, 'a> {
 
     fn partition(&self, term: Term) -> Result<Partition<'static>> {
         Partition::parse(&self.reader.text("the partition", term)?)
-    }
-
-    /// Nodes are any terms; Erlang has numbered them.
-    fn find_cycle(&self, edges: Term) -> Result<Term<'a>> {
-        let edges: Vec<(u64, u64)> = self.reader.list("the edges", edges, |edge| {
-            let (from, to) = pair("each edge", "{From, To}", edge)?;
-            Ok((count("a node", from)?, count("a node", to)?))
-        })?;
-        Ok(graph::find_cycle(&edges).unwrap_or_default().encode(self.request.get_env()))
     }
 
     fn ok(&self, result: impl Encoder) -> Term<'a> {
