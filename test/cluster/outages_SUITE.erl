@@ -1,7 +1,7 @@
-%% Real agents' chats, recorded on three nodes while brokers and a node are killed.
+%% Real agents' chats, recorded on three nodes while brokers and a node are killed; and a failing disk.
 -module(outages_SUITE).
 
--export([all/0, suite/0, every_node_ends_with_the_same_traces/1]).
+-export([all/0, suite/0, every_node_ends_with_the_same_traces/1, a_node_goes_on_after_its_storage_failed/1]).
 
 -include_lib("stdlib/include/assert.hrl").
 
@@ -13,7 +13,7 @@
 -define(OUTAGE_MS, 5_000).
 
 
-all() -> [every_node_ends_with_the_same_traces].
+all() -> [every_node_ends_with_the_same_traces, a_node_goes_on_after_its_storage_failed].
 
 
 suite() -> [{timetrap, {minutes, 5}}].
@@ -87,6 +87,35 @@ every_node_ends_with_the_same_traces(Config) ->
     lists:foreach(fun cluster_nodes:stop/1, Final),
     nats_servers:stop(Servers),
     [ ?assertMatch({0, #{<<"problems">> := [], <<"erased">> := 1, <<"open">> := 0}}, check(Node)) || Node <- Final ].
+
+
+%% Each write of B begins a segment, which it cannot make while a file stands in its directory's place.
+a_node_goes_on_after_its_storage_failed(Config) ->
+    Directory = filename:join(proplists:get_value(priv_dir, Config), ?FUNCTION_NAME),
+    Servers = nats_servers:start(1, Directory),
+    [A0, #{settings := #{data_dir := DataDir} = Settings} = B0] = New = [ cluster_nodes:new(Name, Directory) || Name <- ["a", "b"] ],
+    [A, B] = Nodes = [ cluster_nodes:start(cluster_nodes:trusting(Node, New), #{url => nats_servers:url(Servers)})
+                       || Node <- [A0, B0#{settings := Settings#{segment_bytes => 1}}] ],
+    Watcher = cluster_nodes:watch(A, "reasoning/of-b", #{scope => cluster, types => [trace_complete]}),
+    Record = fun() -> [cluster_nodes:record(A, "of-a", <<"hm">>), cluster_nodes:record(B, "of-b", <<"hm">>)] end,
+    [_, EarlyOfB] = Early = Record(),
+    cluster_nodes:settle(Nodes, Servers),
+
+    [Log, Aside] = [ filename:join(DataDir, Name) || Name <- ["log", "aside"] ],
+    ok = file:rename(Log, Aside),
+    ok = file:write_file(Log, ""),
+    Meanwhile = cluster_nodes:record(A, "of-a", <<"meanwhile">>),
+    [ cluster_nodes:logged(B, Text) || Text <- ["cannot read the stream", "cannot relay"] ],
+    ?assertMatch({error, {storage_failed, _}}, call(B, sync, [])),
+    ok = file:delete(Log),
+    ok = file:rename(Aside, Log),
+
+    eventually(fun() -> not is_binary(maps:get(failure, call(B, stats, []))) end),
+    [_, LateOfB] = Late = Record(),
+    cluster_nodes:settle(Nodes, Servers),
+    All = lists:sort([Meanwhile | Early ++ Late]),
+    [ ?assertEqual({All, 0, 0}, {cluster_nodes:sealed(Node), stat(Node, gaps), stat(Node, rejected)}) || Node <- Nodes ],
+    ?assertEqual([EarlyOfB, LateOfB], [ Id || #{payload := #{trace_id := Id}} <- cluster_nodes:events(Watcher, 2) ]).
 
 
 %% The runs are dealt out in turn. Gives their trace ids, in order.

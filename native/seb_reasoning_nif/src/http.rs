@@ -65,6 +65,7 @@ pub fn config(reader: &Reader, map: Term) -> Result<Settings> {
     config.validate()?;
     let mut further = ServerOptions::default();
     further.max_request_memory = options.take("max_request_memory", count)?;
+    further.interrupts_reads = true;
     further.validate()?;
     // A token that was put here by mistake would be quoted as an unknown option.
     let unknown =

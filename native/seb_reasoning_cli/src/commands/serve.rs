@@ -70,6 +70,7 @@ impl Serve {
     pub fn run(self, data_dir: &DataDir, output: &Output) -> Result {
         let mut options = ServerOptions::default();
         options.max_request_memory = self.max_request_memory;
+        options.interrupts_reads = true;
         let config = self.config();
         config.validate()?;
         options.validate()?;

@@ -82,7 +82,7 @@ fn beside_a_writer_it_only_reads() {
     serving.stop("TERM");
 }
 
-/// Together they would take several times the limit.
+/// Parsed all at once, they would pass the limit.
 #[cfg(target_os = "linux")]
 #[test]
 fn under_a_limit_on_memory_each_of_many_large_posts_is_recorded_or_refused() {
@@ -92,7 +92,7 @@ fn under_a_limit_on_memory_each_of_many_large_posts_is_recorded_or_refused() {
     let tiny_values = |count| message(format!("[{}0]", "[[[[0]]]],".repeat(count)));
     let (text, values) = (message(format!("{:?}", "x".repeat(2 << 20))), tiny_values(80_000));
     let too_many_values = tiny_values(800_000);
-    let bodies = [[&text; 12], [&values; 12]].concat().into_iter().chain([&too_many_values]);
+    let bodies = [&text; 4].into_iter().chain([&values; 8]).chain([&too_many_values]);
     let mut answers = std::thread::scope(|scope| {
         let posts: Vec<_> = bodies.map(|body| scope.spawn(|| serving.post("s3cret", body))).collect();
         Vec::from_iter(posts.into_iter().map(|post| post.join().unwrap()))
@@ -101,7 +101,8 @@ fn under_a_limit_on_memory_each_of_many_large_posts_is_recorded_or_refused() {
     let (recorded, refused): (Vec<_>, Vec<_>) =
         answers.iter().partition(|answer| answer.contains("201 Created"));
     refused.iter().for_each(|answer| assert_mentions(answer, &["503 Service", "retry-after", "overloaded"]));
-    assert_mentions(&serving.post("s3cret", &values), &["201 Created"]);
+    assert!(!recorded.is_empty());
+    assert_mentions(&serving.post_chat("s3cret"), &["201 Created"]);
     serving.stop("TERM");
     assert_eq!(desk.lines(&["find", "competency", "chat"]).len(), recorded.len() + 1);
 }

@@ -63,6 +63,9 @@ pub struct ServerOptions {
     /// The bytes that all requests together may hold. By default that follows from the process's
     /// limit on memory, and a request that needs more runs alone.
     pub max_request_memory: Option<usize>,
+    /// Whether a stop [ends the reads](seb_reasoning::Store::interrupt_reads) that outlast its grace, and does
+    /// not wait for them. That ends other callers' reads too, so it suits a store that is closed next.
+    pub interrupts_reads: bool,
 }
 
 impl ServerOptions {

@@ -21,6 +21,11 @@ impl Failure {
         Self { status, details: Json::object([("kind", kind.into()), ("message", message.into())]) }
     }
 
+    pub fn with(mut self, name: &'static str, detail: Json<'static>) -> Self {
+        self.details.insert(name, detail);
+        self
+    }
+
     pub fn into_json(self) -> Json<'static> {
         Json::object([("error", self.details)])
     }

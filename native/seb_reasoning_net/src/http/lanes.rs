@@ -46,19 +46,29 @@ impl Lane {
     }
 }
 
+/// The runtimes are only pools of threads, which start on demand. Dropping one waits for its calls.
+#[derive(Default)]
+pub(super) struct Threads {
+    pub writing: Vec<Runtime>,
+    pub reading: Vec<Runtime>,
+}
+
 pub(super) struct Lanes(Vec<(Handle, Semaphore)>);
 
 impl Lanes {
-    /// The runtimes are only pools of threads, which start on demand. Dropping one waits for its calls.
-    pub fn start() -> io::Result<(Self, Vec<Runtime>)> {
-        let (mut lanes, mut pools) = (Vec::new(), Vec::new());
-        for threads in Lane::ALL.map(Lane::threads) {
+    pub fn start() -> io::Result<(Self, Threads)> {
+        let (mut lanes, mut pools) = (Vec::new(), Threads::default());
+        for lane in Lane::ALL {
+            let threads = lane.threads();
             let pool = Builder::new_current_thread()
                 .max_blocking_threads(threads)
                 .thread_name("seb-http")
                 .build()?;
             lanes.push((pool.handle().clone(), Semaphore::new(threads)));
-            pools.push(pool);
+            match lane {
+                Lane::SmallWrites | Lane::LargeWrites => pools.writing.push(pool),
+                _ => pools.reading.push(pool),
+            }
         }
         Ok((Self(lanes), pools))
     }

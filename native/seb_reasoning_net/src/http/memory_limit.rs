@@ -3,7 +3,7 @@
 use std::fs::read_to_string;
 use std::path::Path;
 
-/// The lowest of `ulimit -d`, `ulimit -v` and its control groups' limits. Other systems give none.
+/// The lowest of `ulimit -d`, half of `ulimit -v`, and its control groups' limits. Other systems give none.
 pub(super) fn of_this_process() -> Option<usize> {
     let read = |path| read_to_string(path).unwrap_or_default();
     let of_groups = of_groups(&read("/proc/self/cgroup"), Path::new("/sys/fs/cgroup"));
@@ -11,11 +11,13 @@ pub(super) fn of_this_process() -> Option<usize> {
 }
 
 fn of_resources(limits: &str) -> Option<usize> {
-    let soft_limit = |line: &str| {
-        let rest = line.strip_prefix("Max data size").or_else(|| line.strip_prefix("Max address space"))?;
-        rest.split_whitespace().next()?.parse().ok()
+    let soft_limit = |name| {
+        let rest = limits.lines().find_map(|line| line.strip_prefix(name))?;
+        rest.split_whitespace().next()?.parse::<usize>().ok()
     };
-    limits.lines().filter_map(soft_limit).min()
+    // Stacks and the allocator's arenas reserve far more addresses than they use.
+    let of_addresses = soft_limit("Max address space").map(|bytes| bytes / 2);
+    soft_limit("Max data size").into_iter().chain(of_addresses).min()
 }
 
 /// Each line is `ID:CONTROLLERS:PATH`, with no controllers in version 2. A group's ancestors bind it

@@ -73,6 +73,7 @@ impl Server {
         config.tokens.extend(generated_token.clone().map(|token| (token, Access::Write)));
         let (stop, stopping) = watch::channel(false);
         let (lanes, lane_threads) = Lanes::start().map_err(failed)?;
+        let to_interrupt = options.interrupts_reads.then(|| store.clone());
         let app = App::new(Service {
             store,
             lanes,
@@ -86,7 +87,10 @@ impl Server {
         let run = move || {
             runtime.block_on(listen(listener, app));
             drop(runtime);
-            drop(lane_threads);
+            // First, since an interrupt could end a request between two of its chats.
+            drop(lane_threads.writing);
+            to_interrupt.iter().for_each(Store::interrupt_reads);
+            drop(lane_threads.reading);
         };
         let thread = thread::Builder::new().name("seb-http".to_owned()).spawn(run).map_err(failed)?;
         Ok(Self { address, generated_token, stop, thread: Some(thread) })

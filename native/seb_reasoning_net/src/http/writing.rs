@@ -6,7 +6,7 @@ use axum::http::StatusCode;
 use seb_reasoning::{Digest, Error, Json, Limits, Recordings, Result, StartOptions, Store, file};
 
 use super::request::{Fields, Parameters, missing};
-use super::{App, Reply, json_response, upload};
+use super::{App, Failure, Reply, json_response, upload};
 
 /// Each is synced in turn, and a stop waits for the request.
 const MAX_RUNS: usize = 10_000;
@@ -32,10 +32,15 @@ pub(super) async fn chats(State(app): State<App>, mut given: Parameters, body: B
         if runs.len() > 1 && options.run_id.is_some() {
             return Err(Error::argument("run_id", "names one trace, and the body holds several").into());
         }
-        let ids = runs
-            .iter()
-            .map(|steps| store.record_trace(&options, competency, steps))
-            .collect::<Result<Vec<_>>>()?;
+        let mut ids = Vec::new();
+        for steps in &runs {
+            match store.record_trace(&options, competency, steps) {
+                Ok(id) => ids.push(id),
+                Err(error) if ids.is_empty() => return Err(error.into()),
+                // So that the client sends only the rest again.
+                Err(error) => return Err(Failure::from(error).with("trace_ids", Json::array(ids))),
+            }
+        }
         let recorded = [("trace_id", ids.first().copied().into()), ("trace_ids", Json::array(ids))];
         Ok(json_response(StatusCode::CREATED, &Json::object(recorded)))
     })

@@ -120,7 +120,11 @@ impl Link {
     pub fn is_at_fault(&self, error: &Error) -> bool {
         let is_ours = matches!(error.kind(), "storage_failed" | "overloaded" | "not_started" | "internal");
         // A store that has stopped writing gives the cause, of whatever kind, to every call.
-        is_ours || self.store.stats().get("failure").is_some_and(|failure| *failure != Json::Null)
+        is_ours || self.has_store_failed()
+    }
+
+    pub fn has_store_failed(&self) -> bool {
+        self.store.stats().get("failure").is_some_and(|failure| *failure != Json::Null)
     }
 
     pub fn note_gap(&self, what: &str) {

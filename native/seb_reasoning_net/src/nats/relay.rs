@@ -41,7 +41,14 @@ async fn relay(link: &Arc<Link>) -> Result<(), Trouble> {
             Outbox { store: link.store.clone(), max_trace_level: link.config.max_trace_level },
             *link.sent.borrow(),
         );
+        let generation = link.store.generation();
         let mut window = blocking(move || outbox.window(sent, max_payload)).await??;
+        // What is left out is never sent, so it must not merely have looked damaged during a recovery.
+        if let Some(damage) = window.damage.first()
+            && (link.has_store_failed() || link.store.generation() != generation)
+        {
+            return Err(damage.clone().into());
+        }
         window
             .damage
             .iter()

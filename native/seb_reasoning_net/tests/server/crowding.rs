@@ -142,6 +142,11 @@ fn calls_that_take_long_leave_threads_for_the_list() {
         .collect();
     assert_eq!(each(&site.get(READ, "/api/traces").json()["traces"], "trace_id"), json!([id]));
     assert_eq!((site.get(READ, "/health").status, site.store.synced_offset()), (200, synced));
+    for stream in &slow {
+        stream.set_nonblocking(true).unwrap();
+        assert_eq!(stream.peek(&mut [0]).unwrap_err().kind(), io::ErrorKind::WouldBlock);
+        stream.set_nonblocking(false).unwrap();
+    }
     drop(closed);
     slow.into_iter().for_each(|stream| assert_eq!(Answer::read(stream).status, 200));
 }

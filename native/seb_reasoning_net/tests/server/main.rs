@@ -8,5 +8,6 @@ mod arcp;
 mod closing;
 mod crowding;
 mod limits;
+mod shortages;
 mod streams;
 mod support;
