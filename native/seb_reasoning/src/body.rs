@@ -1,12 +1,13 @@
 //! Free text, which enters a leaf or a trace id by salted hash only.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 
 use bytes::{Bytes, BytesMut};
 use bytestring::ByteString;
 
 use crate::hash::{Digest, Hex, Salt};
-use crate::json::Json;
+use crate::json::{Json, RawJson};
 use crate::{Error, Limits, Result};
 
 /// Small bodies are cut from chunks of this size: one thread makes them and another frees them,
@@ -23,11 +24,7 @@ pub struct Body {
 impl Body {
     /// Canonicalises `value` within the limits and gives it a fresh salt.
     pub fn new(what: &'static str, value: &Json, limits: &Limits) -> Result<Self> {
-        Self::with_salt(Salt::random(), what, value, limits)
-    }
-
-    pub(crate) fn with_salt(salt: Salt, what: &'static str, value: &Json, limits: &Limits) -> Result<Self> {
-        Self::stored(salt, value.with_canonical(what, limits, keep)?)
+        Self::stored(Salt::random(), value.with_canonical(what, limits, keep)?)
             .ok_or_else(|| Error::internal("canonical JSON is not UTF-8"))
     }
 
@@ -61,8 +58,42 @@ impl Body {
 
     /// BLAKE3 of the salt followed by the JSON.
     pub fn hash(&self) -> Digest {
-        Hex(blake3::Hasher::new().update(&self.salt.0).update(self.json.as_bytes()).finalize().into())
+        salted_hash(self.salt, &self.json)
     }
+
+    /// Refuses it if it is past a limit, without building its value.
+    pub fn check_within(&self, what: &'static str, limits: &Limits) -> Result<()> {
+        RawJson::written(&self.json).canonical_within(what, limits).map(drop)
+    }
+}
+
+/// A body that is still in the text it came in, unless it had to be made canonical.
+#[derive(Debug, Clone)]
+pub(crate) struct BodyText<'a> {
+    salt: Salt,
+    json: Cow<'a, str>,
+}
+
+impl<'a> BodyText<'a> {
+    pub fn new(salt: Salt, what: &'static str, value: RawJson<'a>, limits: &Limits) -> Result<Self> {
+        Ok(Self { salt, json: value.canonical_within(what, limits)? })
+    }
+
+    pub fn raw(&self) -> RawJson<'_> {
+        RawJson::written(&self.json)
+    }
+
+    pub fn hash(&self) -> Digest {
+        salted_hash(self.salt, &self.json)
+    }
+
+    pub fn into_body(self) -> Body {
+        Body { salt: self.salt, json: self.json.into_owned().into() }
+    }
+}
+
+fn salted_hash(salt: Salt, json: &str) -> Digest {
+    Hex(blake3::Hasher::new().update(&salt.0).update(json.as_bytes()).finalize().into())
 }
 
 fn keep(json: &[u8]) -> Bytes {

@@ -16,3 +16,13 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
         None => Ok(text),
     }
 }
+
+/// Like [`decode`], but UTF-8 is not copied.
+pub fn into_text(mut bytes: Vec<u8>) -> Result<String> {
+    let len = match decode(&bytes)? {
+        Cow::Owned(text) => return Ok(text),
+        Cow::Borrowed(text) => text.len(),
+    };
+    bytes.drain(..bytes.len() - len);
+    String::from_utf8(bytes).map_err(crate::Error::internal)
+}

@@ -56,11 +56,12 @@ mod render;
 mod step;
 mod text;
 mod time;
+mod trace_source;
 mod word;
 
 pub use api::*;
 pub use body::Body;
-pub use bundle::{Bundle, Proof, Verified};
+pub use bundle::{Bundle, BundleText, Proof, Verified};
 pub use error::{Error, Result};
 pub use event::{Event, EventType, Partition};
 pub use hash::Digest;

@@ -225,6 +225,20 @@ impl RecordedStep {
     pub fn value(&self) -> Result<Json<'_>> {
         Body::value_or_null(self.body.as_ref())
     }
+
+    /// Keeps only what is public, if it is above `limit`.
+    pub(crate) fn withhold_above(&mut self, limit: TraceLevel) {
+        if self.level > limit {
+            *self = Self {
+                timestamp: self.timestamp,
+                step_hash: self.step_hash,
+                step_type: self.step_type.take(),
+                level: self.level,
+                symbols: Vec::new(),
+                body: None,
+            };
+        }
+    }
 }
 
 /// A trace as it is read back, open or sealed.
@@ -268,10 +282,20 @@ impl Trace {
 
     /// Drops the bodies and symbols above `level`.
     pub fn withhold_above(&mut self, level: TraceLevel) {
-        self.query.take_if(|_| TraceLevel::default() > level);
-        for step in self.steps.iter_mut().filter(|step| step.level > level) {
-            (step.body, step.symbols) = (None, Vec::new());
-        }
+        // Every field is named, so that a new one must be declared public here or be withheld.
+        let Self {
+            origin: _,
+            run_id: _,
+            agent_id: _,
+            competency: _,
+            created_at: _,
+            parents: _,
+            seal: _,
+            query,
+            steps,
+        } = self;
+        query.take_if(|_| TraceLevel::default() > level);
+        steps.iter_mut().for_each(|step| step.withhold_above(level));
     }
 
     /// The symbols of its steps: sorted, each once.

@@ -7,7 +7,7 @@ use std::{fs, io};
 use seb_reasoning::error::Segment;
 use seb_reasoning::file::{self, FileError};
 use seb_reasoning::json::Document;
-use seb_reasoning::{Bundle, Error};
+use seb_reasoning::{Bundle, BundleText, Error};
 
 use crate::failure::{Exit, Failure, Result};
 
@@ -28,26 +28,28 @@ impl Input {
         let bytes = bytes.map_err(|cause| {
             Failure::new("unreadable_input", format!("cannot read it: {cause}")).in_input(&name, None)
         })?;
-        let text = file::decode(&bytes).map_err(|error| {
+        let text = file::into_text(bytes).map_err(|error| {
             let line = if let Error::InvalidJson { line, .. } = error { line } else { 1 };
             Failure::unreadable(&name, FileError { line, error })
         })?;
-        Ok(Self { name, text: text.into_owned() })
+        Ok(Self { name, text })
     }
 
     /// Visits its bundles, one after another or in lists. There must be at least one.
     pub fn each_bundle<'a>(
         &'a self,
-        mut visit: impl FnMut(Place<'a>, seb_reasoning::Result<Bundle>) -> Result<()>,
+        mut visit: impl FnMut(Place<'a>, seb_reasoning::Result<BundleText<'a>>) -> Result<()>,
     ) -> Result<()> {
         let mut is_empty = true;
-        for found in Document::all_in(&self.text, Bundle::MAX_DEPTH + 1) {
+        for found in Document::raw_in(&self.text, Bundle::MAX_DEPTH + 1) {
             let (document, value) = found.map_err(|error| Failure::unreadable(&self.name, error))?;
-            let items = value.as_array();
-            for (at, item) in items.unwrap_or(std::slice::from_ref(&value)).iter().enumerate() {
+            let mut visit_one = |position, item| {
                 is_empty = false;
-                let place = Place { file: &self.name, document, position: items.map(|_| at) };
-                visit(place, Bundle::from_json(item))?;
+                visit(Place { file: &self.name, document, position }, BundleText::from_raw(item))
+            };
+            match value.items() {
+                Some(items) => items.enumerate().try_for_each(|(at, item)| visit_one(Some(at), item))?,
+                None => visit_one(None, value)?,
             }
         }
         if is_empty {

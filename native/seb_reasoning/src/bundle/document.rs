@@ -2,9 +2,10 @@
 //! bundle's fields but the proof, and keeps the type and level of a step that has no body.
 
 use super::parse::{self, Fields, fields, list, need, nullable, text, time};
-use super::query_json;
 use super::verify::require;
-use crate::json::{Json, Object};
+use super::write::query_json;
+use crate::body::BodyText;
+use crate::json::{Json, Object, RawJson};
 use crate::step::StepType;
 use crate::trace::{RecordedStep, Seal, TRACE_VERSION, Trace};
 use crate::{Body, Result};
@@ -12,7 +13,8 @@ use crate::{Body, Result};
 const OPEN: &str = "open";
 
 impl Trace {
-    pub(crate) fn to_document(&self) -> Result<Object<'_>> {
+    /// The document without `steps`, which is a list of [`document_step`]s.
+    pub(crate) fn document_head(&self) -> Result<Object<'_>> {
         let mut document = match &self.seal {
             Some(seal) => {
                 let mut header = seal.header.to_json();
@@ -31,33 +33,22 @@ impl Trace {
                 ("parents", Json::array(&self.parents)),
             ]),
         };
-        let steps = self.steps.iter().enumerate().map(|(index, step)| {
-            Ok(Json::object([
-                ("index", index.into()),
-                ("type", step.step_type.as_ref().map(StepType::as_str).into()),
-                ("level", step.level.into()),
-                ("timestamp", step.timestamp.into()),
-                ("step_hash", step.step_hash.into()),
-                ("salt", step.body.as_ref().map(Body::salt).into()),
-                ("body", step.value()?),
-            ]))
-        });
-        document.insert("steps", Json::Array(steps.collect::<Result<_>>()?));
-        document.insert("query", query_json(self)?);
+        document.insert("query", query_json(self.query.as_ref())?);
         Ok(document)
     }
 
-    /// Undoes [`to_document`](Self::to_document), and checks every hash and the signature.
+    /// Reads a whole document, and checks every hash and the signature.
     pub(crate) fn from_document(json: &Json) -> Result<Self> {
-        let trace = fields(json, |trace| {
-            let query = trace.take("query", parse::query)?;
-            let step = |position, item: &Json| fields(item, |item| step(position, item));
+        let trace = fields(RawJson::written(&json.canonical()), |trace| {
+            let query = trace.take("query", parse::query)?.map(BodyText::into_body);
+            let step = |position, item| fields(item, |item| step(position, item));
             let steps = trace.take("steps", |steps| list(steps, step))?;
-            if trace.take("status", text)? != OPEN {
+            if trace.peek("status", text)? != OPEN {
                 let (trace_id, header) = parse::header(trace)?;
                 let signature = trace.take("signature", parse::signed)?;
                 return Ok(Self::sealed(Seal { trace_id, header, signature }, query, steps));
             }
+            trace.take("status", Ok)?;
             trace.take("version", parse::version)?;
             Ok(Self {
                 origin: trace.take("origin", text)?,
@@ -76,8 +67,20 @@ impl Trace {
     }
 }
 
+pub(crate) fn document_step<'a>(index: usize, step: &'a RecordedStep, body: Json<'a>) -> Object<'a> {
+    Object::of([
+        ("body", body),
+        ("index", index.into()),
+        ("level", step.level.into()),
+        ("salt", step.body.as_ref().map(Body::salt).into()),
+        ("step_hash", step.step_hash.into()),
+        ("timestamp", step.timestamp.into()),
+        ("type", step.step_type.as_ref().map(StepType::as_str).into()),
+    ])
+}
+
 fn step(position: usize, item: &mut Fields) -> Result<RecordedStep> {
-    let step = parse::step(position, item, "body")?;
+    let step = parse::step(position, item, "body")?.into_recorded();
     let step_type = item.take("type", |name| {
         nullable(name, |name| need(StepType::parse("", &text(name)?).ok(), "a type of step"))
     })?;

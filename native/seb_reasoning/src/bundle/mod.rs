@@ -2,20 +2,25 @@
 
 mod document;
 mod parse;
+mod text;
 mod verify;
+mod write;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use document::document_step;
+pub use text::BundleText;
 pub use verify::Verified;
+pub(crate) use write::write;
 
 use crate::error::Path;
 use crate::hash::Digest;
 use crate::json::Json;
 use crate::keys::PublicKey;
 use crate::trace::{Seal, Trace};
-use crate::{Body, Error, Result};
+use crate::{Error, Result};
 
 /// That a trace's TRACE_COMPLETE event is in its log.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,37 +62,6 @@ impl Bundle {
     pub(crate) fn seal(&self) -> Result<&Seal> {
         self.trace.seal.as_ref().ok_or_else(|| Error::NotSealed { id: self.trace.run_id.clone() })
     }
-
-    /// The bundle as `export(Id, json)` writes it.
-    pub fn to_json(&self) -> Result<Json<'_>> {
-        let Self { trace, proof } = self;
-        let seal = self.seal()?;
-        let mut header = seal.header.to_json();
-        header.insert("trace_id", seal.trace_id);
-        let steps = trace.steps.iter().enumerate().map(|(index, step)| {
-            Ok(Json::object([
-                ("index", index.into()),
-                ("salt", step.body.as_ref().map(Body::salt).into()),
-                ("step", step.value()?),
-                ("step_hash", step.step_hash.into()),
-                ("timestamp", step.timestamp.into()),
-            ]))
-        });
-        Ok(Json::object([
-            ("proof", proof.into()),
-            ("query", query_json(trace)?),
-            ("signature", seal.signature.into()),
-            ("steps", Json::Array(steps.collect::<Result<_>>()?)),
-            ("trace", header.into()),
-        ]))
-    }
-}
-
-fn query_json(trace: &Trace) -> Result<Json<'_>> {
-    Ok(match &trace.query {
-        Some(query) => Json::object([("salt", query.salt().into()), ("text", query.value()?)]),
-        None => Json::Null,
-    })
 }
 
 fn invalid(problem: impl Into<String>) -> Error {

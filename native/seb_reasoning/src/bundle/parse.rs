@@ -1,15 +1,18 @@
 //! Reading a bundle. Each value has one spelling, and a field that would go unchecked is refused.
 
+use std::borrow::Cow;
+
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD as BASE64;
 
 use super::{Bundle, Proof, invalid};
+use crate::body::BodyText;
 use crate::hash::{Digest, Hex};
-use crate::json::Json;
+use crate::json::{Json, RawJson, utf16_order};
 use crate::keys::Signed;
-use crate::step::{Notation, Step, TraceLevel};
+use crate::step::{Step, TraceLevel};
 use crate::trace::{Header, Parent, RecordedStep, Seal, TRACE_VERSION, Target, Trace};
-use crate::{Body, Error, Limits, Result, Timestamp, file};
+use crate::{Error, Limits, Result, Timestamp, file};
 
 impl Bundle {
     /// The deepest that a bundle can be.
@@ -23,24 +26,75 @@ impl Bundle {
 
     /// Reads a file that holds one bundle. Nothing is [verified](Self::verify) yet.
     pub fn parse(text: &[u8]) -> Result<Self> {
-        Self::from_json(&Json::parse(file::decode(text)?.as_bytes(), Self::MAX_DEPTH)?)
+        Self::from_raw(RawJson::check(&file::decode(text)?, Self::MAX_DEPTH)?)
     }
 
     /// Undoes [`to_json`](Self::to_json). Nothing is [verified](Self::verify) yet.
     pub fn from_json(json: &Json) -> Result<Self> {
-        fields(json, |bundle| {
-            let (trace_id, header) = bundle.take("trace", |trace| fields(trace, header))?;
-            let seal = Seal { trace_id, header, signature: bundle.take("signature", signed)? };
-            let query = bundle.take("query", query)?;
-            let step = |position, item: &Json| fields(item, |item| step(position, item, "step"));
-            let trace = Trace::sealed(seal, query, bundle.take("steps", |steps| list(steps, step))?);
-            Ok(Self { trace, proof: bundle.take("proof", proof)? })
-        })
+        Self::from_raw(RawJson::written(&json.canonical()))
+    }
+
+    fn from_raw(json: RawJson) -> Result<Self> {
+        let mut steps = Vec::new();
+        let Head { seal, query, proof, .. } = bundle(json, |step| steps.push(step.into_recorded()))?;
+        Ok(Self { trace: Trace::sealed(seal, query.map(BodyText::into_body), steps), proof })
     }
 }
 
-pub(super) fn version(json: &Json) -> Result<u32> {
-    need(json.as_integer().filter(|&given| given == TRACE_VERSION), "1, the version this release reads")
+/// A bundle whose steps are still text.
+#[derive(Debug, Clone)]
+pub(super) struct Head<'a> {
+    pub seal: Seal,
+    pub query: Option<BodyText<'a>>,
+    pub proof: Proof,
+    pub steps: RawJson<'a>,
+}
+
+pub(super) struct StepText<'a> {
+    pub timestamp: Timestamp,
+    pub step_hash: Digest,
+    pub body: Option<BodyText<'a>>,
+}
+
+impl StepText<'_> {
+    pub fn into_recorded(self) -> RecordedStep {
+        // A step that this release cannot read is evidence all the same, but of no known level.
+        let known = self.body.as_ref().and_then(|body| Step::outline(body.raw()));
+        RecordedStep {
+            timestamp: self.timestamp,
+            step_hash: self.step_hash,
+            step_type: known.as_ref().map(|known| known.step_type.clone()),
+            level: known.as_ref().map_or(TraceLevel::Restricted, |known| known.level),
+            symbols: known.map(|known| known.symbols).unwrap_or_default(),
+            body: self.body.map(BodyText::into_body),
+        }
+    }
+}
+
+/// Reads all of a bundle, and hands each step to `visit`.
+pub(super) fn bundle<'a>(json: RawJson<'a>, mut visit: impl FnMut(StepText<'a>)) -> Result<Head<'a>> {
+    fields(json, |bundle| {
+        let (trace_id, header) = bundle.take("trace", |trace| fields(trace, header))?;
+        Ok(Head {
+            seal: Seal { trace_id, header, signature: bundle.take("signature", signed)? },
+            query: bundle.take("query", query)?,
+            steps: bundle.take("steps", |list| {
+                steps(list)?.try_for_each(|step| step.map(&mut visit)).map(|()| list)
+            })?,
+            proof: bundle.take("proof", proof)?,
+        })
+    })
+}
+
+pub(super) fn steps(json: RawJson<'_>) -> Result<impl Iterator<Item = Result<StepText<'_>>>> {
+    items(json, |position, item| fields(item, |item| step(position, item, "step")))
+}
+
+pub(super) fn version(json: RawJson) -> Result<u32> {
+    need(
+        json.shallow().as_integer().filter(|&given| given == TRACE_VERSION),
+        "1, the version this release reads",
+    )
 }
 
 pub(super) fn header(trace: &mut Fields) -> Result<(Digest, Header)> {
@@ -62,18 +116,18 @@ pub(super) fn header(trace: &mut Fields) -> Result<(Digest, Header)> {
     Ok((trace.take("trace_id", hex)?, header))
 }
 
-pub(super) fn query(json: &Json) -> Result<Option<Body>> {
+pub(super) fn query(json: RawJson<'_>) -> Result<Option<BodyText<'_>>> {
     nullable(json, |query| fields(query, |query| body(query.take("salt", hex)?, query.take("text", Ok)?)))
 }
 
-pub(super) fn parents(json: &Json) -> Result<Vec<Parent>> {
+pub(super) fn parents(json: RawJson) -> Result<Vec<Parent>> {
     list(json, |_, item| parent(item))
 }
 
-fn parent(json: &Json) -> Result<Parent> {
+fn parent(json: RawJson) -> Result<Parent> {
     fields(json, |parent| {
         let kind = parent.take("kind", |kind| need(text(kind)?.parse().ok(), "a kind of parent"))?;
-        if json.get("trace_id").is_some() {
+        if parent.position("trace_id").is_some() {
             return Ok(Parent { kind, target: Target::Sealed(parent.take("trace_id", hex)?) });
         }
         let index = parent.take("step_index", |index| nullable(index, count))?;
@@ -86,34 +140,36 @@ fn parent(json: &Json) -> Result<Parent> {
     })
 }
 
-pub(super) fn step(position: usize, step: &mut Fields, body_key: &'static str) -> Result<RecordedStep> {
+pub(super) fn step<'a>(
+    position: usize,
+    step: &mut Fields<'a>,
+    body_key: &'static str,
+) -> Result<StepText<'a>> {
     step.take("index", |index| {
-        need(index.as_integer().filter(|&index: &usize| index == position), "the step's place in the list")
+        need(
+            index.shallow().as_integer().filter(|&index: &usize| index == position),
+            "the step's place in the list",
+        )
     })?;
     let (salt, value) = (step.take("salt", |salt| nullable(salt, hex))?, step.take(body_key, Ok)?);
-    if salt.is_some() == (*value == Json::Null) {
+    if salt.is_some() == value.is_null() {
         return Err(invalid(format!("must have both {body_key} and salt, or neither")));
     }
-    // A step that this release cannot read is evidence all the same, but of no known level.
-    let known = Step::new(value.clone(), Notation::Json, &Limits::CEILING).ok();
-    Ok(RecordedStep {
+    Ok(StepText {
         timestamp: step.take("timestamp", time)?,
         step_hash: step.take("step_hash", hex)?,
-        step_type: known.as_ref().map(|known| known.step_type.clone()),
-        level: known.as_ref().map_or(TraceLevel::Restricted, |known| known.level),
-        symbols: known.map(|known| known.symbols).unwrap_or_default(),
         body: salt.map(|salt| body(salt, value)).transpose()?,
     })
 }
 
-fn proof(json: &Json) -> Result<Proof> {
-    let leaf = |leaf: &Json| {
+fn proof(json: RawJson) -> Result<Proof> {
+    let leaf = |leaf: RawJson| {
         need(
             BASE64.decode(text(leaf)?).ok().and_then(|bytes| String::from_utf8(bytes).ok()),
             "JSON in base64",
         )
     };
-    let node = |_, node: &Json| need(Digest::from_base64(&text(node)?), "a hash in base64");
+    let node = |_, node: RawJson| need(Digest::from_base64(&text(node)?), "a hash in base64");
     fields(json, |proof| {
         Ok(Proof {
             leaf: proof.take("leaf", leaf)?,
@@ -125,71 +181,90 @@ fn proof(json: &Json) -> Result<Proof> {
     })
 }
 
-pub(super) fn signed(json: &Json) -> Result<Signed> {
+pub(super) fn signed(json: RawJson) -> Result<Signed> {
     fields(json, |signed| {
         Ok(Signed { public_key: signed.take("public_key", hex)?, value: signed.take("value", hex)? })
     })
 }
 
-fn body(salt: Hex<16>, value: &Json) -> Result<Body> {
-    Body::with_salt(salt, "a step or query", value, &Limits::CEILING)
+fn body(salt: Hex<16>, value: RawJson<'_>) -> Result<BodyText<'_>> {
+    BodyText::new(salt, "a step or query", value, &Limits::CEILING)
 }
 
-pub(super) struct Fields<'j, 'a> {
-    object: &'j Json<'a>,
-    taken: Vec<&'static str>,
-}
+/// The members of an object that are not yet taken.
+pub(super) struct Fields<'a>(Vec<(Cow<'a, str>, RawJson<'a>)>);
 
-impl<'j, 'a> Fields<'j, 'a> {
+impl<'a> Fields<'a> {
     pub(super) fn take<T>(
         &mut self,
         key: &'static str,
-        read: impl FnOnce(&'j Json<'a>) -> Result<T>,
+        read: impl FnOnce(RawJson<'a>) -> Result<T>,
     ) -> Result<T> {
-        self.taken.push(key);
-        self.object
-            .get(key)
-            .ok_or_else(|| invalid("is missing"))
-            .and_then(read)
-            .map_err(|error| error.within(key))
+        let value = self.position(key).map(|at| self.0.swap_remove(at).1);
+        value.ok_or_else(|| invalid("is missing")).and_then(read).map_err(|error| error.within(key))
+    }
+
+    /// Like [`take`](Self::take), but the member is left for another to take.
+    pub(super) fn peek<T>(
+        &self,
+        key: &'static str,
+        read: impl FnOnce(RawJson<'a>) -> Result<T>,
+    ) -> Result<T> {
+        Self(Vec::from_iter(self.position(key).map(|at| self.0[at].clone()))).take(key, read)
+    }
+
+    fn position(&self, key: &str) -> Option<usize> {
+        self.0.iter().position(|member| member.0 == key)
     }
 }
 
-pub(super) fn fields<'j, 'a, T>(
-    json: &'j Json<'a>,
-    read: impl FnOnce(&mut Fields<'j, 'a>) -> Result<T>,
-) -> Result<T> {
-    let Json::Object(object) = json else { return Err(wrong("an object")) };
-    let mut fields = Fields { object: json, taken: Vec::new() };
+pub(super) fn fields<'a, T>(json: RawJson<'a>, read: impl FnOnce(&mut Fields<'a>) -> Result<T>) -> Result<T> {
+    let mut fields = Fields(need(json.members(), "an object")?.collect());
     let result = read(&mut fields)?;
-    match object.members().iter().find(|(key, _)| !fields.taken.contains(&&**key)) {
-        Some((key, _)) => Err(invalid("is not part of a bundle, and nothing vouches for it").within(&**key)),
+    match fields.0.iter().map(|(key, _)| &**key).min_by(|a, b| utf16_order(a, b)) {
+        Some(key) => Err(invalid("is not part of a bundle, and nothing vouches for it").within(key)),
         None => Ok(result),
     }
 }
 
-pub(super) fn list<T>(json: &Json, read: impl Fn(usize, &Json) -> Result<T>) -> Result<Vec<T>> {
-    let items = need(json.as_array(), "a list")?.iter().enumerate();
-    items.map(|(position, item)| read(position, item).map_err(|error| error.within(position))).collect()
+fn items<'a, T>(
+    json: RawJson<'a>,
+    read: impl Fn(usize, RawJson<'a>) -> Result<T>,
+) -> Result<impl Iterator<Item = Result<T>>> {
+    let items = need(json.items(), "a list")?.enumerate();
+    Ok(items.map(move |(position, item)| read(position, item).map_err(|error| error.within(position))))
 }
 
-pub(super) fn nullable<T>(json: &Json, read: impl FnOnce(&Json) -> Result<T>) -> Result<Option<T>> {
-    (*json != Json::Null).then(|| read(json)).transpose()
+pub(super) fn list<'a, T>(
+    json: RawJson<'a>,
+    read: impl Fn(usize, RawJson<'a>) -> Result<T>,
+) -> Result<Vec<T>> {
+    items(json, read)?.collect()
 }
 
-pub(super) fn text(json: &Json) -> Result<String> {
-    need(json.as_str().map(str::to_owned), "text")
+pub(super) fn nullable<'a, T>(
+    json: RawJson<'a>,
+    read: impl FnOnce(RawJson<'a>) -> Result<T>,
+) -> Result<Option<T>> {
+    (!json.is_null()).then(|| read(json)).transpose()
 }
 
-fn count<T: TryFrom<i64>>(json: &Json) -> Result<T> {
-    need(json.as_integer(), "a whole number, from 0")
+pub(super) fn text(json: RawJson) -> Result<String> {
+    need(json.shallow().as_str().map(str::to_owned), "text")
 }
 
-fn hex<const N: usize>(json: &Json) -> Result<Hex<N>> {
-    json.as_str().and_then(Hex::parse).ok_or_else(|| wrong(&format!("{} lowercase hex digits", 2 * N)))
+fn count<T: TryFrom<i64>>(json: RawJson) -> Result<T> {
+    need(json.shallow().as_integer(), "a whole number, from 0")
 }
 
-pub(super) fn time(json: &Json) -> Result<Timestamp> {
+fn hex<const N: usize>(json: RawJson) -> Result<Hex<N>> {
+    json.shallow()
+        .as_str()
+        .and_then(Hex::parse)
+        .ok_or_else(|| wrong(&format!("{} lowercase hex digits", 2 * N)))
+}
+
+pub(super) fn time(json: RawJson) -> Result<Timestamp> {
     let given = text(json)?;
     need(
         Timestamp::parse("", &given).ok().filter(|time| time.to_string() == given),

@@ -7,7 +7,7 @@ use crate::hash::Digest;
 use crate::json::Json;
 use crate::keys::{PublicKey, trace_message};
 use crate::trace::{Seal, StepsHasher, Trace};
-use crate::{Error, Result, merkle};
+use crate::{Body, Error, Result, Timestamp, merkle};
 
 /// What was found of a bundle whose hashes, signature and proof hold.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -40,36 +40,72 @@ impl Verified {
 impl Bundle {
     /// Checks every hash, the signature and the proof.
     pub fn verify(&self, trusted_keys: &[PublicKey]) -> Result<Verified> {
-        let (seal, trace) = (self.seal()?, &self.trace);
-        trace.verify()?;
-        self.proof.verify(seal)?;
-        Ok(Verified {
-            trace_id: seal.trace_id,
-            withheld: trace.steps.iter().filter(|step| step.body.is_none()).count()
-                + usize::from(trace.query.is_none() && seal.header.query_hash.is_some()),
-            untrusted_key: [seal.signature.public_key, self.proof.public_key]
-                .into_iter()
-                .find(|key| !trusted_keys.contains(key)),
-        })
+        let query_hash = self.trace.query.as_ref().map(Body::hash);
+        bundle(self.seal()?, query_hash, &Tally::of(&self.trace), &self.proof, trusted_keys)
     }
+}
+
+/// `query_hash` is that of the query that the bundle holds, if it holds one.
+pub(super) fn bundle(
+    seal: &Seal,
+    query_hash: Option<Digest>,
+    steps: &Tally,
+    proof: &Proof,
+    trusted_keys: &[PublicKey],
+) -> Result<Verified> {
+    trace(Some(seal), query_hash, steps)?;
+    proof.verify(seal)?;
+    Ok(Verified {
+        trace_id: seal.trace_id,
+        withheld: steps.withheld + usize::from(query_hash.is_none() && seal.header.query_hash.is_some()),
+        untrusted_key: [seal.signature.public_key, proof.public_key]
+            .into_iter()
+            .find(|key| !trusted_keys.contains(key)),
+    })
 }
 
 impl Trace {
     /// Checks the bodies against their hashes and, if it is sealed, all of it against its signature.
     pub(super) fn verify(&self) -> Result<()> {
-        self.seal.as_ref().map(Seal::verify).transpose()?;
-        let mut steps = StepsHasher::default();
-        for (index, step) in self.steps.iter().enumerate() {
-            if step.body.as_ref().is_some_and(|body| body.hash() != step.step_hash) {
-                return Err(invalid("does not match its hash").within(index).within("steps"));
-            }
-            steps.push(step.timestamp, step.step_hash);
+        trace(self.seal.as_ref(), self.query.as_ref().map(Body::hash), &Tally::of(self))
+    }
+}
+
+fn trace(seal: Option<&Seal>, query_hash: Option<Digest>, steps: &Tally) -> Result<()> {
+    seal.map(Seal::verify).transpose()?;
+    if let Some(index) = steps.first_mismatch {
+        return Err(invalid("does not match its hash").within(index).within("steps"));
+    }
+    let Some(Seal { header, .. }) = seal else { return Ok(()) };
+    let found = (steps.hasher.count(), steps.hasher.finish());
+    require(found == (header.step_count, header.steps_hash), "steps", "are not those that were sealed")?;
+    require(query_hash.is_none() || query_hash == header.query_hash, "query", "does not match its hash")
+}
+
+/// All that verifying needs to know of a trace's steps.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Tally {
+    hasher: StepsHasher,
+    withheld: usize,
+    /// The first step whose body does not have its hash.
+    first_mismatch: Option<usize>,
+}
+
+impl Tally {
+    fn of(trace: &Trace) -> Self {
+        let mut tally = Self::default();
+        for step in &trace.steps {
+            tally.push(step.timestamp, step.step_hash, step.body.as_ref().map(Body::hash));
         }
-        let Some(Seal { header, .. }) = &self.seal else { return Ok(()) };
-        let sealed_steps = (header.step_count, header.steps_hash);
-        require((steps.count(), steps.finish()) == sealed_steps, "steps", "are not those that were sealed")?;
-        let query_holds = self.query.as_ref().is_none_or(|query| Some(query.hash()) == header.query_hash);
-        require(query_holds, "query", "does not match its hash")
+        tally
+    }
+
+    pub fn push(&mut self, timestamp: Timestamp, step_hash: Digest, body_hash: Option<Digest>) {
+        if body_hash.is_some_and(|found| found != step_hash) {
+            self.first_mismatch.get_or_insert(self.hasher.count() as usize);
+        }
+        self.withheld += usize::from(body_hash.is_none());
+        self.hasher.push(timestamp, step_hash);
     }
 }
 

@@ -150,7 +150,7 @@ impl Inbox {
         for ((offset, _), (count, parts)) in held.items {
             if offset >= taken && parts.len() == count as usize {
                 taken = offset + 1;
-                match arrival(&origin, offset, &parts.into_values().collect::<Vec<_>>().concat()) {
+                match arrival(&origin, offset, &join(parts)) {
                     Ok(arrival) => received.arrivals.push(arrival),
                     Err(error) => received.rejected.push(error),
                 }
@@ -185,6 +185,13 @@ impl Held {
         }
         Ok(())
     }
+}
+
+/// Frees each part as it goes, since an item can hold a whole trace.
+fn join(parts: Parts) -> Vec<u8> {
+    let mut item = Vec::with_capacity(parts.values().map(Vec::len).sum());
+    parts.into_values().for_each(|part| item.extend(part));
+    item
 }
 
 fn arrival(origin: &str, offset: u64, item: &[u8]) -> Result<Arrival> {

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use parking_lot::Mutex;
 
 use super::wire::invalid;
-use crate::bundle::Bundle;
+use crate::bundle::BundleText;
 use crate::event::{Event, EventType};
 use crate::json::Json;
 use crate::keys::{PublicKey, Rotation};
@@ -71,13 +71,15 @@ impl Peers {
     /// again changes nothing. Returns whether there was a trace.
     pub fn apply(&self, Arrival { event, bundle, .. }: &Arrival) -> Result<bool> {
         let Some(bundle) = bundle else { return Ok(false) };
-        let bundle = Bundle::parse(bundle.as_bytes())?;
+        let bundle = BundleText::parse(bundle)?;
         let chain = self.chains.lock().get(&*event.origin).cloned().unwrap_or_default();
         let trace_id = bundle.verify(&chain)?.require_trust()?.trace_id;
-        if bundle.trace.origin != event.origin || event.payload.get("trace_id") != Some(&trace_id.into()) {
+        if bundle.seal().header.origin != event.origin
+            || event.payload.get("trace_id") != Some(&trace_id.into())
+        {
             return Err(invalid("its trace is not the one that its event is about"));
         }
-        self.store.import_verified(&bundle)?;
+        self.store.import_verified_text(&bundle)?;
         if event.event_type == EventType::Erasure {
             self.store.erase(&trace_id.to_string(), &reason(event))?;
         }

@@ -2,7 +2,9 @@
 
 mod erlang_text;
 mod parse;
+mod raw;
 mod tagged;
+mod walk;
 mod write;
 
 use std::borrow::Cow;
@@ -11,6 +13,7 @@ use std::cmp::Ordering;
 pub(crate) use erlang_text::read_as_text;
 pub(crate) use parse::fault;
 pub use parse::{Document, FileError};
+pub use raw::RawJson;
 pub use tagged::Meaning;
 pub(crate) use write::{write_plain, write_string};
 
@@ -40,11 +43,7 @@ pub struct Object<'a>(Vec<Member<'a>>);
 impl<'a> Object<'a> {
     /// Sorts members that a user gave. The error says which key is repeated.
     pub(crate) fn new(mut members: Vec<Member<'a>>) -> Result<Self, String> {
-        members.sort_unstable_by(|a, b| utf16_order(&a.0, &b.0));
-        match members.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-            Some(pair) => Err(format!("the key {} appears twice", Quoted(&pair[0].0))),
-            None => Ok(Self(members)),
-        }
+        sort_members(&mut members).map(|()| Self(members))
     }
 
     /// The members, in canonical order.
@@ -80,10 +79,19 @@ impl<'a> Object<'a> {
         self.0.iter_mut().for_each(|(_, value)| *value = Json::Null);
     }
 
-    /// Makes an object of fields whose names the caller knows to differ.
+    /// Makes an object of fields. A key that is given again takes the later value, as with [`insert`](Self::insert).
     pub fn of(fields: impl IntoIterator<Item = (&'a str, Json<'a>)>) -> Self {
         let mut members: Vec<Member> = fields.into_iter().map(|(key, value)| (key.into(), value)).collect();
-        members.sort_unstable_by(|a, b| utf16_order(&a.0, &b.0));
+        if !members.is_sorted_by(|a, b| utf16_order(&a.0, &b.0).is_lt()) {
+            members.sort_by(|a, b| utf16_order(&a.0, &b.0));
+            members.dedup_by(|later, kept| {
+                let is_repeated = later.0 == kept.0;
+                if is_repeated {
+                    std::mem::swap(later, kept);
+                }
+                is_repeated
+            });
+        }
         Self(members)
     }
 
@@ -102,9 +110,18 @@ impl<'a> Object<'a> {
     }
 }
 
+/// Puts members in canonical order. The error says which key is repeated.
+fn sort_members<T>(members: &mut [(Cow<str>, T)]) -> Result<(), String> {
+    members.sort_unstable_by(|a, b| utf16_order(&a.0, &b.0));
+    match members.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+        Some(pair) => Err(format!("the key {} appears twice", Quoted(&pair[0].0))),
+        None => Ok(()),
+    }
+}
+
 /// Orders keys by UTF-16 code units. That is the order of their UTF-8 bytes, except that
 /// U+E000 to U+FFFF (lead bytes EE and EF) come after the characters beyond them.
-fn utf16_order(a: &str, b: &str) -> Ordering {
+pub(crate) fn utf16_order(a: &str, b: &str) -> Ordering {
     let rank = |byte: u8| u16::from(byte) + if matches!(byte, 0xEE | 0xEF) { 0x100 } else { 0 };
     match a.bytes().zip(b.bytes()).find(|(x, y)| x != y) {
         Some((x, y)) => rank(x).cmp(&rank(y)),
@@ -113,7 +130,7 @@ fn utf16_order(a: &str, b: &str) -> Ordering {
 }
 
 impl<'a> Json<'a> {
-    /// An object of fields whose names the caller knows to differ.
+    /// An object of fields. A key that is given again takes the later value.
     pub fn object(fields: impl IntoIterator<Item = (&'a str, Json<'a>)>) -> Self {
         Self::Object(Object::of(fields))
     }

@@ -3,7 +3,7 @@
 
 use std::borrow::Cow;
 
-use super::{Json, Object};
+use super::{Json, Object, RawJson, walk};
 use crate::error::{Path, Segment};
 use crate::{Error, Result};
 
@@ -18,10 +18,7 @@ impl<'a> Json<'a> {
     pub fn parse(text: &'a [u8], max_depth: usize) -> Result<Self> {
         let mut parser = Parser::new(text, max_depth)?;
         let value = parser.value(max_depth)?;
-        match parser.peek() {
-            None => Ok(value),
-            Some(_) => Err(parser.expected("the end of the text")),
-        }
+        parser.end().map(|()| value)
     }
 }
 
@@ -50,13 +47,29 @@ impl<'a> Document<'a> {
         text: &'a str,
         max_depth: usize,
     ) -> impl Iterator<Item = Result<(Self, Json<'a>), FileError>> {
-        let mut parser = Parser { text, at: 0, max_depth };
+        Self::each_in(text, max_depth, move |parser| parser.value(max_depth))
+    }
+
+    /// Likewise, but the values are only checked, and stay text.
+    pub fn raw_in(
+        text: &'a str,
+        max_depth: usize,
+    ) -> impl Iterator<Item = Result<(Self, RawJson<'a>), FileError>> {
+        Self::each_in(text, max_depth, walk::check)
+    }
+
+    fn each_in<T>(
+        text: &'a str,
+        max_depth: usize,
+        read: impl Fn(&mut Parser<'a>) -> Result<T>,
+    ) -> impl Iterator<Item = Result<(Self, T), FileError>> {
+        let mut parser = Parser::of(text, max_depth);
         std::iter::from_fn(move || {
             // Files that were joined keep their byte order marks.
             while parser.peek().is_some() && parser.eat("\u{feff}") {}
             parser.peek()?;
             let document = Self { text, start: parser.at, max_depth };
-            Some(parser.value(max_depth).map(|value| (document, value)).map_err(|error| {
+            Some(read(&mut parser).map(|value| (document, value)).map_err(|error| {
                 parser.at = text.len();
                 document.locate(error)
             }))
@@ -81,20 +94,28 @@ impl<'a> Document<'a> {
     }
 }
 
-struct Parser<'a> {
-    text: &'a str,
-    at: usize,
-    max_depth: usize,
+pub(super) struct Parser<'a> {
+    pub text: &'a str,
+    pub at: usize,
+    pub max_depth: usize,
 }
 
 impl<'a> Parser<'a> {
     fn new(bytes: &'a [u8], max_depth: usize) -> Result<Self> {
         let text = str::from_utf8(bytes)
             .map_err(|error| fault(bytes, error.valid_up_to(), "the text is not UTF-8"))?;
-        Ok(Self { text: text.trim_start_matches('\u{feff}'), at: 0, max_depth })
+        Ok(Self::of(text.trim_start_matches('\u{feff}'), max_depth))
     }
 
-    fn value(&mut self, depth: usize) -> Result<Json<'a>> {
+    pub fn of(text: &'a str, max_depth: usize) -> Self {
+        Self { text, at: 0, max_depth }
+    }
+
+    pub fn end(&mut self) -> Result<()> {
+        self.peek().map_or(Ok(()), |_| Err(self.expected("the end of the text")))
+    }
+
+    pub fn value(&mut self, depth: usize) -> Result<Json<'a>> {
         match self.peek() {
             Some(b'{' | b'[') if depth == 0 => Err(Error::TooDeep { limit: self.max_depth }),
             Some(b'{') => self.object(depth - 1),
@@ -140,14 +161,49 @@ impl<'a> Parser<'a> {
             if found == *wanted {
                 return self.peek().map(|_| self.at);
             }
-            self.value(self.max_depth).ok()?;
+            self.skip();
             position += 1;
         }
         None
     }
 
+    /// Passes a value that is known to be valid.
+    pub fn skip(&mut self) -> RawJson<'a> {
+        self.peek();
+        let (start, bytes, mut open) = (self.at, self.text.as_bytes(), 0_usize);
+        while let Some(byte) = bytes.get(self.at) {
+            match byte {
+                b'"' => self.at = closing_quote(bytes, self.at + 1, |_| true).unwrap_or(bytes.len() - 1),
+                b',' | b']' | b'}' | b' ' | b'\n' | b'\r' | b'\t' if open == 0 => break,
+                b'[' | b'{' => open += 1,
+                b']' | b'}' => open -= 1,
+                _ => {}
+            }
+            self.at += 1;
+            if open == 0 && matches!(byte, b'"' | b']' | b'}') {
+                break;
+            }
+        }
+        RawJson(&self.text[start..self.at])
+    }
+
+    /// Passes a string or a small whole number, if a glance shows that it is valid and canonical.
+    pub fn canonical_scalar(&mut self) -> Option<&'a str> {
+        let rest = self.rest();
+        let len = if *rest.first()? == b'"' {
+            closing_quote(rest, 1, |escape| b"\"\\bfnrt".contains(&escape))? + 1
+        } else {
+            let digits = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
+            let is_whole = !matches!(rest.get(digits), Some(b'.' | b'e' | b'E'));
+            (is_whole && (digits == 1 || ((2..=15).contains(&digits) && rest[0] != b'0')))
+                .then_some(digits)?
+        };
+        self.at += len;
+        Some(&self.text[self.at - len..self.at])
+    }
+
     /// Passes the opening bracket or a comma, and says whether an item follows.
-    fn next_item(&mut self, first: bool, closing: u8) -> Result<bool> {
+    pub fn next_item(&mut self, first: bool, closing: u8) -> Result<bool> {
         self.at += usize::from(first);
         match self.peek() {
             Some(byte) if byte == closing => {
@@ -159,7 +215,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn key(&mut self) -> Result<Cow<'a, str>> {
+    pub fn key(&mut self) -> Result<Cow<'a, str>> {
         if self.peek() != Some(b'"') {
             return Err(self.expected("a key in double quotes"));
         }
@@ -249,7 +305,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Skips white space and gives the next byte.
-    fn peek(&mut self) -> Option<u8> {
+    pub fn peek(&mut self) -> Option<u8> {
         self.at += self.rest().iter().take_while(|byte| matches!(byte, b' ' | b'\n' | b'\r' | b'\t')).count();
         self.rest().first().copied()
     }
@@ -272,7 +328,7 @@ impl<'a> Parser<'a> {
     }
 
     #[cold]
-    fn fault_at(&self, at: usize, problem: impl Into<String>) -> Error {
+    pub fn fault_at(&self, at: usize, problem: impl Into<String>) -> Error {
         fault(self.text.as_bytes(), at, problem)
     }
 }
@@ -309,6 +365,26 @@ fn holds_exactly(number: f64, mantissa: &str, has_exponent: bool) -> bool {
 fn significant_digits(number: &str) -> String {
     let digits: String = number.chars().take_while(|&c| c != 'e').filter(char::is_ascii_digit).collect();
     digits.trim_matches('0').to_owned()
+}
+
+/// Where the string that goes on at `at` ends, unless it has a control character or an escape that is
+/// not `allowed`.
+fn closing_quote(bytes: &[u8], mut at: usize, allowed: impl Fn(u8) -> bool) -> Option<usize> {
+    loop {
+        while let Some(word) = bytes.get(at..).and_then(<[u8]>::first_chunk) {
+            let plain = plain_bytes(u64::from_le_bytes(*word));
+            at += plain;
+            if plain < 8 {
+                break;
+            }
+        }
+        at += match *bytes.get(at)? {
+            b'"' => return Some(at),
+            b'\\' if allowed(*bytes.get(at + 1)?) => 2,
+            b'\\' | ..b' ' => return None,
+            _ => 1,
+        };
+    }
 }
 
 /// How many of a word's bytes come before its first quote, backslash or control character.

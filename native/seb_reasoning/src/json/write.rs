@@ -3,8 +3,8 @@
 use std::cell::Cell;
 use std::fmt;
 
-use super::Json;
-use crate::{Error, Limits, Result};
+use super::{Json, Object};
+use crate::{Body, Error, Limits, Result};
 
 impl Json<'_> {
     /// The canonical text.
@@ -69,6 +69,12 @@ impl Json<'_> {
         }
     }
 
+    /// Likewise, where [`Object::write_with`] wants a result.
+    pub(crate) fn write(&self, out: &mut Vec<u8>) -> Result<()> {
+        self.write_canonical(out);
+        Ok(())
+    }
+
     /// A lower bound of the text's length, found without writing it.
     pub(crate) fn least_len(&self) -> usize {
         self.least_bytes(usize::MAX).unwrap_or(usize::MAX)
@@ -89,6 +95,41 @@ impl Json<'_> {
                 members.try_fold(1, |sum, (key, value)| Some(sum + key.len() + 4 + value.least_bytes(below)?))
             }
         }
+    }
+}
+
+impl Object<'_> {
+    /// Appends the canonical text, but leaves each value to `write`, which may put a large one in its place.
+    pub(crate) fn write_with(
+        &self,
+        out: &mut Vec<u8>,
+        mut write: impl FnMut(&str, &Json, &mut Vec<u8>) -> Result<()>,
+    ) -> Result<()> {
+        out.push(b'{');
+        for (position, (key, value)) in self.members().iter().enumerate() {
+            out.extend((position > 0).then_some(b','));
+            write_string(key, out);
+            out.push(b':');
+            write(key, value, out)?;
+        }
+        out.push(b'}');
+        Ok(())
+    }
+
+    /// Appends the canonical text, with the text of any `body` as the value of `body_key`.
+    pub(crate) fn write_with_body(
+        &self,
+        body_key: &str,
+        body: Option<&Body>,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        self.write_with(out, |key, value, out| {
+            match body.filter(|_| key == body_key) {
+                Some(body) => out.extend_from_slice(body.json().as_bytes()),
+                None => value.write_canonical(out),
+            }
+            Ok(())
+        })
     }
 }
 

@@ -13,6 +13,7 @@ use crate::Result;
 use crate::hash::Digest;
 use crate::text::{printable, shorten};
 use crate::trace::{Parent, ParentKind, Target, Trace};
+use crate::trace_source::TraceSource;
 
 /// Mermaid's default `maxTextSize`. It counts UTF-16 units, of which text never has more than bytes.
 const MAX_BYTES: usize = 50_000;
@@ -37,12 +38,12 @@ impl MermaidSequenceDiagram {
         Self::of(traces)
     }
 
-    pub(crate) fn of<'t>(traces: impl IntoIterator<Item = &'t Trace>) -> Result<Self> {
+    pub(crate) fn of<'t, T: TraceSource + 't>(traces: impl IntoIterator<Item = &'t T>) -> Result<Self> {
         let mut seen = HashSet::new();
-        let mut traces: Vec<&Trace> =
-            traces.into_iter().filter(|trace| seen.insert(identity(trace))).collect();
-        traces.sort_by_key(|trace| trace.created_at);
-        let mut layout = Layout::new(&traces);
+        let traces = traces.into_iter().map(|trace| trace as &dyn TraceSource);
+        let mut traces: Vec<_> = traces.filter(|&trace| seen.insert(identity(trace.head()))).collect();
+        traces.sort_by_key(|trace| trace.head().created_at);
+        let mut layout = Layout::new(&Vec::from_iter(traces.iter().map(|&trace| trace.head())));
         let mut blocks = layout.choose_traces(&traces);
         layout.choose_steps(&mut blocks)?;
         Ok(Self { text: layout.write(&blocks) })
@@ -120,7 +121,7 @@ impl<T> Ends<T> {
 
 /// One trace's part of the diagram.
 struct Block<'t> {
-    trace: &'t Trace,
+    source: &'t dyn TraceSource,
     column: usize,
     heading: String,
     steps: Ends<String>,
@@ -148,11 +149,11 @@ impl<'t> Layout<'t> {
     }
 
     /// Gives traces up to half of the room, so that each one shown has some of its steps shown too.
-    fn choose_traces(&mut self, traces: &[&'t Trace]) -> Ends<Block<'t>> {
+    fn choose_traces(&mut self, traces: &[&'t dyn TraceSource]) -> Ends<Block<'t>> {
         let mut share = Size { bytes: self.room.bytes / 2, lines: self.room.lines / 2 };
         let mut blocks = Ends::of(traces.len());
-        while let Some(&trace) = blocks.wanted().and_then(|position| traces.get(position)) {
-            let known = self.columns.len();
+        while let Some(&source) = blocks.wanted().and_then(|position| traces.get(position)) {
+            let (trace, known) = (source.head(), self.columns.len());
             let column = self.columns.insert_full(Some(&trace.agent_id)).0;
             let heading = self.heading(trace, column);
             let declared: String = (known..self.columns.len()).map(|new| self.participant(new)).collect();
@@ -162,7 +163,7 @@ impl<'t> Layout<'t> {
                 self.columns.truncate(known);
                 break;
             }
-            blocks.push(Block { trace, column, heading, steps: Ends::of(trace.steps.len()) });
+            blocks.push(Block { source, column, heading, steps: Ends::of(source.step_count()) });
         }
         blocks
     }
@@ -173,7 +174,10 @@ impl<'t> Layout<'t> {
         while !growing.is_empty() {
             for block in std::mem::take(&mut growing) {
                 let Some(index) = block.steps.wanted().filter(|_| self.room.lines > 0) else { continue };
-                let label = format!("{index}. {}", describe(&block.trace.steps[index], MAX_STEP_CHARS)?);
+                let mut label = format!("{index}. ");
+                block.source.each_step_in(index..index + 1, &mut |_, step| {
+                    describe(step, MAX_STEP_CHARS).map(|gist| label += &gist)
+                })?;
                 let line = arrow(block.column, "->>", block.column, &label);
                 if self.room.take(Size::of(&line)) {
                     block.steps.push(line);

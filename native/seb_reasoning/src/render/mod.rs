@@ -13,8 +13,9 @@ pub use summary::step_summary;
 pub use timeline::TraceTimeline;
 
 use crate::step::TraceLevel;
+use crate::trace_source::TraceSource;
 use crate::word::words;
-use crate::{Error, Result, Store, Timestamp, Trace};
+use crate::{Error, Result, Store, Timestamp, bundle};
 
 words! {
     /// What [`Store::export`] writes.
@@ -23,7 +24,7 @@ words! {
         Json,
         /// JSON-LD with PROV-O terms. Several make JSON Lines.
         JsonLd,
-        /// S-expressions, which [`Trace::from_sexpr`] reads back.
+        /// S-expressions, which [`Trace::from_sexpr`](crate::Trace::from_sexpr) reads back.
         Sexpr,
         /// One sequence diagram of all the traces.
         Mermaid,
@@ -37,7 +38,8 @@ words! {
 }
 
 impl Store {
-    /// Writes traces in a format, with the bodies above `max_trace_level` withheld.
+    /// Writes traces in a format, with the bodies above `max_trace_level` withheld. Steps go from the
+    /// log into the text one at a time.
     pub fn export(
         &self,
         ids: &[String],
@@ -48,40 +50,49 @@ impl Store {
             return Err(Error::argument("the list of ids", "must not be empty"));
         }
         let level = max_trace_level.unwrap_or(TraceLevel::Restricted);
-        let read = |id: &String| {
-            let mut trace = self.get_trace(id)?;
-            trace.withhold_above(level);
-            Ok(trace)
+        let read = |id: &String| self.stored_trace(id, level);
+        let as_text = |write: &dyn Fn(&dyn TraceSource, &mut String) -> Result<()>, start: &str| {
+            let mut out = start.to_owned();
+            ids.iter().try_for_each(|id| write(&read(id)?, &mut out)).map(|()| out)
         };
-        let each = |write: &dyn Fn(&Trace) -> Result<String>| -> Result<Vec<String>> {
-            ids.iter().map(|id| write(&read(id)?)).collect()
+        let as_lines = |write: &dyn Fn(&String, &mut Vec<u8>) -> Result<()>| {
+            let mut out = Vec::new();
+            ids.iter().try_for_each(|id| write(id, &mut out).map(|()| out.push(b'\n')))?;
+            String::from_utf8(out).map_err(Error::internal)
         };
         match format {
-            Format::Json => ids.iter().try_fold(String::new(), |lines, id| {
-                let mut bundle = self.bundle(id)?;
-                bundle.trace.withhold_above(level);
-                Ok(lines + &bundle.to_json()?.canonical() + "\n")
+            Format::Json => as_lines(&|id, out| {
+                let trace = read(id)?;
+                bundle::write(&trace, &trace.proof(id)?, out)
             }),
-            Format::JsonLd => Ok(each(&|trace| Ok(trace.to_json_ld()?.canonical() + "\n"))?.concat()),
-            Format::Sexpr => Ok(each(&Trace::to_sexpr)?.concat()),
-            Format::ReasoningEvents => Ok(each(&reasoning_events::lines)?.concat()),
+            Format::JsonLd => as_lines(&|id, out| json_ld::write(&read(id)?, out)),
+            Format::Sexpr => as_text(&sexpr::write, ""),
+            Format::ReasoningEvents => as_text(&reasoning_events::write, ""),
             Format::Mermaid => {
                 let traces = ids.iter().map(read).collect::<Result<Vec<_>>>()?;
-                Ok(MermaidSequenceDiagram::new(&traces)?.render())
+                Ok(MermaidSequenceDiagram::of(&traces)?.render())
             }
-            Format::Timeline => Ok(each(&|trace| Ok(TraceTimeline::new(trace)?.render()))?.join("\n")),
+            Format::Timeline => {
+                let after_a_gap = |source: &dyn TraceSource, out: &mut String| {
+                    out.extend((!out.is_empty()).then_some('\n'));
+                    timeline::write(source, out)
+                };
+                as_text(&after_a_gap, "")
+            }
             Format::Datalog => {
-                let facts = each(&|trace| {
-                    Ok(datalog::facts(trace, &self.parent_ids(trace)?, self.standing(&trace.id())?))
-                })?;
-                Ok(datalog::PREAMBLE.to_owned() + &facts.concat())
+                let facts = |source: &dyn TraceSource, out: &mut String| {
+                    let trace = source.head();
+                    datalog::write(source, &self.parent_ids(trace)?, self.standing(&trace.id())?, out)
+                };
+                as_text(&facts, datalog::PREAMBLE)
             }
         }
     }
 }
 
 /// When a trace was sealed. Its duration is rounded down, so its last step can seem to come later.
-fn sealed_at(trace: &Trace) -> Option<Timestamp> {
-    let end = trace.created_at.plus_millis(trace.seal.as_ref()?.header.duration_ms);
-    Some(trace.steps.last().map_or(end, |last| last.timestamp.max(end)))
+fn sealed_at(source: &dyn TraceSource) -> Result<Option<Timestamp>> {
+    let trace = source.head();
+    let Some(seal) = &trace.seal else { return Ok(None) };
+    Ok(source.last_step_time()?.max(Some(trace.created_at.plus_millis(seal.header.duration_ms))))
 }

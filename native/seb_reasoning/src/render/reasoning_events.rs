@@ -3,11 +3,12 @@
 use crate::flow::{FlowEvent, WITHHELD, generated_id, is_complete, may_be_flow};
 use crate::json::{Json, Object};
 use crate::step::StepType;
-use crate::{Body, Result, Timestamp, Trace, TraceLevel};
+use crate::trace_source::TraceSource;
+use crate::{Body, Result, Timestamp, TraceLevel};
 
-/// A run's events as JSON Lines that fit the SourceOS schema.
-pub(super) fn lines(trace: &Trace) -> Result<String> {
-    let run_ref = run_ref(trace)?;
+/// Appends a run's events as JSON Lines that fit the SourceOS schema.
+pub(super) fn write(source: &dyn TraceSource, out: &mut String) -> Result<()> {
+    let (trace, run_ref) = (source.head(), run_ref(source)?);
     let withheld = |index, level: TraceLevel, time: Timestamp| {
         Object::of([
             ("id", generated_id(&trace.run_id, index).into()),
@@ -22,8 +23,11 @@ pub(super) fn lines(trace: &Trace) -> Result<String> {
             ("capturedAt", time.into()),
         ])
     };
-    let (mut lines, mut says_completed) = (String::new(), false);
-    for (index, step) in trace.steps.iter().enumerate().filter(|(_, step)| may_be_flow(step)) {
+    let mut says_completed = false;
+    source.each_step(&mut |index, step| {
+        if !may_be_flow(step) {
+            return Ok(());
+        }
         let body = step
             .body
             .as_ref()
@@ -49,24 +53,29 @@ pub(super) fn lines(trace: &Trace) -> Result<String> {
             event.insert("controlFlow", flow);
         }
         says_completed = event.get("eventType").and_then(Json::as_str) == Some(FlowEvent::Completed.as_str());
-        lines += &(Json::from(event).canonical() + "\n");
-    }
+        out.extend([&Json::from(event).canonical(), "\n"]);
+        Ok(())
+    })?;
     if !says_completed && !is_complete(trace) {
-        let time = trace.steps.last().map_or(trace.created_at, |step| step.timestamp);
-        lines += &(Json::from(withheld(trace.steps.len(), TraceLevel::default(), time)).canonical() + "\n");
+        let time = source.last_step_time()?.unwrap_or(trace.created_at);
+        out.extend([
+            &Json::from(withheld(source.step_count(), TraceLevel::default(), time)).canonical(),
+            "\n",
+        ]);
     }
-    Ok(lines)
+    Ok(())
 }
 
 /// For events that name no run: the one that the others name, so that they are read back together.
-fn run_ref(trace: &Trace) -> Result<String> {
-    let events = trace.steps.iter().filter(|step| step.step_type == Some(StepType::ReasoningEvent));
-    for body in events.filter_map(|step| step.body.as_ref()) {
-        if let Some(given) = body.value()?.get("runRef").and_then(Json::as_str) {
-            return Ok(given.to_owned());
+fn run_ref(source: &dyn TraceSource) -> Result<String> {
+    let mut given = None;
+    source.each_step(&mut |_, step| {
+        if given.is_none() && step.step_type == Some(StepType::ReasoningEvent) {
+            given = step.value()?.get("runRef").and_then(Json::as_str).map(str::to_owned);
         }
-    }
-    Ok(format!("urn:srcos:reasoning-run:{}", trace.run_id))
+        Ok(())
+    })?;
+    Ok(given.unwrap_or_else(|| format!("urn:srcos:reasoning-run:{}", source.head().run_id)))
 }
 
 fn copy<'a>(from: &Json<'a>, keys: &[&'a str], to: &mut Object<'a>) {

@@ -7,6 +7,7 @@ use unicode_width::UnicodeWidthStr as _;
 
 use super::{sealed_at, step_summary};
 use crate::text::one_line;
+use crate::trace_source::TraceSource;
 use crate::{Result, Timestamp, Trace};
 
 const BAR_COLUMNS: u64 = 20;
@@ -22,10 +23,10 @@ pub struct TraceTimeline {
     text: String,
 }
 
-struct Row {
+struct Row<'s> {
     index: String,
     start: String,
-    summary: String,
+    summary: &'s str,
     duration: String,
     bar: String,
 }
@@ -33,21 +34,8 @@ struct Row {
 impl TraceTimeline {
     /// Lays out `trace`.
     pub fn new(trace: &Trace) -> Result<Self> {
-        let rows = rows(trace)?;
-        let widest = |cell: fn(&Row) -> &str| rows.iter().map(|row| cell(row).width()).max().unwrap_or(0);
-        let (index, start) = (widest(|row| &row.index), widest(|row| &row.start));
-        let (summary, duration) = (widest(|row| &row.summary), widest(|row| &row.duration));
-        let mut text = heading(trace);
-        for row in &rows {
-            // `format!` would pad by characters, not by columns.
-            let padding = " ".repeat(summary - row.summary.width());
-            let line = format!(
-                "{:>index$}  {:>start$}  {}{padding}  {:>duration$}  {}",
-                row.index, row.start, row.summary, row.duration, row.bar
-            );
-            text.extend([line.trim_end(), "\n"]);
-        }
-        Ok(Self { text })
+        let mut text = String::new();
+        write(trace, &mut text).map(|()| Self { text })
     }
 
     /// The table, under two lines that name the trace.
@@ -62,35 +50,65 @@ impl fmt::Display for TraceTimeline {
     }
 }
 
-fn heading(trace: &Trace) -> String {
+pub(super) fn write(source: &dyn TraceSource, out: &mut String) -> Result<()> {
+    let (trace, sealed_at) = (source.head(), sealed_at(source)?);
+    // A summary has no line break, and one text takes far less memory than many.
+    let (mut times, mut summaries) = (Vec::new(), String::new());
+    source.each_step(&mut |_, step| {
+        times.push(step.timestamp);
+        summaries.extend([&fit(step_summary(step, MAX_SUMMARY_CHARS)?), "\n"]);
+        Ok(())
+    })?;
+    let rows = || rows(trace.created_at, &times, &summaries, sealed_at);
+    let [index, start, summary, duration] = rows().fold([0; 4], |widest, row| {
+        let cells = [&*row.index, &row.start, row.summary, &row.duration];
+        std::array::from_fn(|column| widest[column].max(cells[column].width()))
+    });
+    out.push_str(&heading(trace, sealed_at));
+    for row in rows() {
+        // `format!` would pad by characters, not by columns.
+        let padding = " ".repeat(summary - row.summary.width());
+        let line = format!(
+            "{:>index$}  {:>start$}  {}{padding}  {:>duration$}  {}",
+            row.index, row.start, row.summary, row.duration, row.bar
+        );
+        out.extend([line.trim_end(), "\n"]);
+    }
+    Ok(())
+}
+
+fn heading(trace: &Trace, sealed_at: Option<Timestamp>) -> String {
     let [id, agent, competency] =
         [&trace.id(), &trace.agent_id, &trace.competency].map(|name| one_line(name, MAX_NAME_CHARS));
-    let outcome = trace.seal.as_ref().zip(sealed_at(trace)).map_or("open".to_owned(), |(seal, end)| {
+    let outcome = trace.seal.as_ref().zip(sealed_at).map_or("open".to_owned(), |(seal, end)| {
         format!("{} after {}", seal.header.status, span(micros(trace.created_at, end)))
     });
     format!("trace {id}\n{agent}: {competency}, started {}, {outcome}\n", trace.created_at)
 }
 
 /// The columns' titles, then the steps.
-fn rows(trace: &Trace) -> Result<Vec<Row>> {
-    let ends = trace.steps.iter().skip(1).map(|next| Some(next.timestamp)).chain([sealed_at(trace)]);
-    let durations: Vec<_> =
-        trace.steps.iter().zip(ends).map(|(step, end)| Some(micros(step.timestamp, end?))).collect();
-    let longest = durations.iter().flatten().copied().max().unwrap_or(0);
-    let [index, start, summary, duration, bar] = ["#", "start", "step", "duration", ""].map(String::from);
-    let mut rows = vec![Row { index, start, summary, duration, bar }];
-    for (index, (step, duration)) in trace.steps.iter().zip(durations).enumerate() {
+fn rows<'s>(
+    created_at: Timestamp,
+    times: &[Timestamp],
+    summaries: &'s str,
+    sealed_at: Option<Timestamp>,
+) -> impl Iterator<Item = Row<'s>> {
+    let duration =
+        move |index: usize| Some(micros(times[index], times.get(index + 1).copied().or(sealed_at)?));
+    let longest = (0..times.len()).filter_map(duration).max().unwrap_or(0);
+    let steps = summaries.lines().zip(times).enumerate().map(move |(index, (summary, &time))| {
         // Rounded up, so that only a step that took no time has no bar.
-        let columns = duration.unwrap_or(0).saturating_mul(BAR_COLUMNS).div_ceil(longest.max(1));
-        rows.push(Row {
+        let columns = duration(index).unwrap_or(0).saturating_mul(BAR_COLUMNS).div_ceil(longest.max(1));
+        Row {
             index: index.to_string(),
-            start: format!("+{}", span(micros(trace.created_at, step.timestamp))),
-            summary: fit(step_summary(step, MAX_SUMMARY_CHARS)?),
-            duration: duration.map_or("open".to_owned(), span),
+            start: format!("+{}", span(micros(created_at, time))),
+            summary,
+            duration: duration(index).map_or("open".to_owned(), span),
             bar: "█".repeat(columns as usize),
-        });
-    }
-    Ok(rows)
+        }
+    });
+    let [index, start, duration, bar] = ["#", "start", "duration", ""].map(String::from);
+    std::iter::once(Row { index, start, summary: "step", duration, bar }).chain(steps)
 }
 
 /// Shortens `text` to the column's width, never inside what is drawn as one character.

@@ -1,6 +1,7 @@
 //! Steps: one unit of reasoning, validated, canonicalised and hashed.
 
 mod flow_event;
+mod outline;
 mod schema;
 
 use std::sync::Arc;

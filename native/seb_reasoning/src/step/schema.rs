@@ -10,7 +10,7 @@ use Need::{NotNull, Optional, Required};
 use Shape::{Any, Flag, Fraction, Ids, Index, Nested, OneOf, Prefixed, Prose, Symbol, Symbols, Text, Time};
 
 #[derive(Clone, Copy)]
-enum Shape {
+pub(super) enum Shape {
     Any,
     /// Any value, but an Erlang string is text.
     Prose,
@@ -29,7 +29,7 @@ enum Shape {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Need {
+pub(super) enum Need {
     Required,
     /// May be absent or null.
     Optional,
@@ -37,13 +37,13 @@ enum Need {
     NotNull,
 }
 
-type Field = (&'static str, Need, Shape);
+pub(super) type Field = (&'static str, Need, Shape);
 
 pub(super) struct Known {
     pub step_type: StepType,
     pub name: &'static str,
     pub snake_case: &'static str,
-    fields: &'static [Field],
+    pub fields: &'static [Field],
 }
 
 macro_rules! known {
@@ -102,11 +102,14 @@ const TRUST_LEVELS: &[&str] = &[
     "restricted-material",
 ];
 
-const ON_ANY_STEP: &[Field] = &[
+pub(super) const ON_ANY_STEP: &[Field] = &[
     ("symbols", Optional, Symbols),
     ("traceLevel", Optional, OneOf(TraceLevel::VARIANTS)),
     ("trustLevel", Optional, OneOf(TRUST_LEVELS)),
 ];
+
+/// It counts if it names a level, and is otherwise the user's own, so it is never checked.
+pub(super) const SNAKE_CASE_LEVEL: &[Field] = &[("trace_level", Optional, Text)];
 
 pub(super) fn of(step_type: &StepType) -> Option<&'static Known> {
     TYPES.iter().find(|known| known.step_type == *step_type)

@@ -1,17 +1,19 @@
 //! Reading traces back.
 
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::proving::prove;
 use super::view::View;
 use super::{Ack, Store};
-use crate::bundle::Bundle;
+use crate::bundle::{Bundle, Proof};
 use crate::index::schema::{self, Node, Row};
 use crate::log::Parts;
 use crate::record::{Entry, Record};
 use crate::trace::{RecordedStep, Trace};
-use crate::{Error, Result, index};
+use crate::trace_source::{TraceSource, Visit};
+use crate::{Error, Result, TraceLevel, index};
 
 /// How many of the ids that share a prefix an error names.
 const CANDIDATES: usize = 8;
@@ -37,12 +39,18 @@ impl Store {
         self.call(Ack::Synced, |view| {
             let node = view.resolve(id)?;
             let row = view.row(node)?;
-            let sealed = row.sealed.ok_or_else(|| Error::NotSealed { id: id.to_owned() })?;
-            let proof = match view.record(sealed.offset, Parts::Front)?.entry {
-                Entry::Import { proof, .. } => *proof,
-                _ => prove(view, sealed.offset)?,
-            };
-            Ok(Bundle { proof, trace: read_trace(view, node, row, 0..u32::MAX)? })
+            Ok(Bundle { proof: proof_of(view, id, &row)?, trace: read_trace(view, node, row, 0..u32::MAX)? })
+        })
+    }
+
+    /// A trace as it is now, with the bodies above `level` withheld. Its steps are left in the log.
+    pub(crate) fn stored_trace(&self, id: &str, level: TraceLevel) -> Result<StoredTrace<'_>> {
+        self.call(Ack::Synced, |view| {
+            let node = view.resolve(id)?;
+            let row = view.row(node)?;
+            let mut head = read_trace(view, node, row.clone(), 0..0)?;
+            head.withhold_above(level);
+            Ok(StoredTrace { store: self, node, row, level, head })
         })
     }
 
@@ -60,6 +68,55 @@ impl Store {
                 ids => Err(Error::Ambiguous { id: prefix.to_owned(), candidates: ids.to_vec() }),
             }
         })
+    }
+}
+
+/// A trace whose steps are read from the log as they are visited.
+pub(crate) struct StoredTrace<'s> {
+    store: &'s Store,
+    node: Node,
+    row: Row,
+    level: TraceLevel,
+    head: Trace,
+}
+
+impl StoredTrace<'_> {
+    /// That it is in its log. The error for an open trace names it as `id`.
+    pub fn proof(&self, id: &str) -> Result<Proof> {
+        self.store.call(Ack::Synced, |view| proof_of(view, id, &self.row))
+    }
+}
+
+impl TraceSource for StoredTrace<'_> {
+    fn head(&self) -> &Trace {
+        &self.head
+    }
+
+    fn step_count(&self) -> usize {
+        self.row.step_count as usize
+    }
+
+    fn each_step_in(&self, indexes: Range<usize>, visit: Visit) -> Result<()> {
+        let within = |index: usize| index.min(self.step_count()) as u32;
+        // A call that is made again goes on where it stopped.
+        let (next, visit) = (Cell::new(within(indexes.start)), RefCell::new(visit));
+        self.store.call(Ack::Synced, |view| {
+            let is_erased = self.row.sealed.is_some() && view.is_erased(self.node)?;
+            let offsets = view.step_offsets_in(self.node, &self.row, next.get()..within(indexes.end))?;
+            view.each_record(&offsets, parts_left(is_erased), |record| {
+                let mut step = step_in(view, record, is_erased)?;
+                step.withhold_above(self.level);
+                visit.borrow_mut()(next.replace(next.get() + 1) as usize, &step)
+            })
+        })
+    }
+}
+
+fn proof_of(view: View, id: &str, row: &Row) -> Result<Proof> {
+    let sealed = row.sealed.ok_or_else(|| Error::NotSealed { id: id.to_owned() })?;
+    match view.record(sealed.offset, Parts::Front)?.entry {
+        Entry::Import { proof, .. } => Ok(*proof),
+        _ => prove(view, sealed.offset),
     }
 }
 

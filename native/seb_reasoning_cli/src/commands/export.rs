@@ -6,6 +6,8 @@ use crate::data_dir::DataDir;
 use crate::failure::{Exit, Result};
 use crate::output::Output;
 
+const PIECE_BYTES: usize = 1 << 20;
+
 /// Write traces as signed bundles, or in another format
 #[derive(Args)]
 #[command(after_help = "\
@@ -32,11 +34,23 @@ impl Export {
         let mut text = store.export(&ids, self.format, self.disclosure.max_trace_level)?;
         drop(spinner);
         if output.json && self.format != Format::Json {
-            output.json_line(&Json::object([("format", self.format.into()), ("text", text.into())]))?;
+            write_as_json(self.format, &text, output)?;
         } else {
             text.extend((!text.ends_with('\n')).then_some('\n'));
             output.exact(&text)?;
         }
         Ok(Exit::Success)
     }
+}
+
+/// `{"format", "text"}`, a piece at a time, so that the text is never in memory twice.
+fn write_as_json(format: Format, mut text: &str, output: &Output) -> Result<()> {
+    output.exact(&format!(r#"{{"format":"{format}","text":""#))?;
+    while !text.is_empty() {
+        let (piece, rest) = text.split_at(text.floor_char_boundary(PIECE_BYTES));
+        let quoted = Json::from(piece).canonical();
+        output.exact(&quoted[1..quoted.len() - 1])?;
+        text = rest;
+    }
+    output.exact("\"}\n")
 }

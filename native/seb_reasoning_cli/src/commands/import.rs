@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use seb_reasoning::keys::PublicKey;
-use seb_reasoning::{Bundle, Config, Error, Json, Store};
+use seb_reasoning::{BundleText, Config, Error, Json, Store};
 
 use crate::arguments::Trust;
 use crate::data_dir::DataDir;
@@ -46,7 +46,7 @@ impl Import {
             Err(failure) => Err(failure),
         }?;
         for (place, bundle) in output.progress("Importing", bundles.len()).wrap_iter(bundles.iter()) {
-            let trace_id = store.import(bundle).map_err(|error| place.failure(error))?;
+            let trace_id = store.import_text(bundle).map_err(|error| place.failure(error))?;
             output.result(
                 &Json::object([("input", place.file.into()), ("trace_id", trace_id.into())]),
                 trace_id,
@@ -62,7 +62,7 @@ impl Import {
     }
 }
 
-fn verify_all(bundles: &[(Place, Bundle)], keys: &[PublicKey], output: &Output) -> Result<()> {
+fn verify_all(bundles: &[(Place, BundleText)], keys: &[PublicKey], output: &Output) -> Result<()> {
     for (place, bundle) in output.progress("Verifying", bundles.len()).wrap_iter(bundles.iter()) {
         bundle.verify(keys).and_then(|verified| verified.require_trust()).map_err(|error| match error {
             Error::Untrusted { .. } => place.refute(error).with_hint("If you trust it, name it with --key."),

@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use seb_reasoning::{Bundle, Json, Verified};
+use seb_reasoning::{BundleText, Json, Verified};
 
 use crate::arguments::Trust;
 use crate::failure::{Exit, Result};
@@ -55,7 +55,7 @@ impl Verify {
         Ok(exit)
     }
 
-    fn verify(&self, bundle: &Bundle) -> seb_reasoning::Result<Verified> {
+    fn verify(&self, bundle: &BundleText) -> seb_reasoning::Result<Verified> {
         let verified = bundle.verify(&self.trust.keys)?;
         if self.trust.keys.is_empty() { Ok(verified) } else { verified.require_trust() }
     }

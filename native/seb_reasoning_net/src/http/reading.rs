@@ -5,7 +5,7 @@ use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse as _;
 use seb_reasoning::store::{Overview, Remark};
-use seb_reasoning::{Error, Format, Json, Page, Query, QueryType, Result, parse_word};
+use seb_reasoning::{BundleText, Error, Format, Json, Page, Query, QueryType, Result, parse_word};
 
 use super::access::{Access, Caller};
 use super::request::{Parameters, PathName, missing, page_size};
@@ -131,9 +131,8 @@ pub(super) async fn verify(
 ) -> Reply {
     given.finish()?;
     app.call(move |store| {
-        let mut bundle = store.bundle(&id)?;
-        bundle.trace.withhold_above(caller.level);
-        ok(&store.verify(&bundle)?.to_json())
+        let text = store.export(&[id], Format::Json, Some(caller.level))?;
+        ok(&store.verify_text(&BundleText::parse(&text)?)?.to_json())
     })
     .await
 }

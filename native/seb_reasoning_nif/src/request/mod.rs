@@ -1,5 +1,6 @@
 //! Each request, as one call into the core.
 
+mod large_binary;
 mod mirror;
 
 use rustler::types::tuple::get_tuple;
@@ -8,7 +9,9 @@ use seb_reasoning::checkpoint::Note;
 use seb_reasoning::keys::Signer;
 use seb_reasoning::store::{DEFAULT_COMPETENCY, Retry};
 use seb_reasoning::subscription::SubscriptionId;
-use seb_reasoning::{Bundle, Digest, Error, Json, KernelEvent, Limits, Partition, Result, Store, event};
+use seb_reasoning::{
+    Bundle, BundleText, Digest, Error, Json, KernelEvent, Limits, Partition, Result, Store, event, file,
+};
 
 use crate::options::{self, count, optional, word};
 use crate::reader::{Reader, atom_name};
@@ -82,9 +85,11 @@ impl<'a> Call<'_, 'a> {
                 self.ok(writer::structure(env, &value))
             }
             ("verify", &[text, trusted_keys]) => {
-                let bundle = Bundle::parse(&reader.json_text("the bundle", text)?)?;
+                let bytes = reader.json_text("the bundle", text)?;
+                let text = file::decode(&bytes)?;
+                let bundle = BundleText::parse(&text)?;
                 let verified = match store {
-                    Some(store) => store.verify(&bundle),
+                    Some(store) => store.verify_text(&bundle),
                     None => bundle.verify(&options::keys(reader, "trusted_keys", trusted_keys)?),
                 };
                 self.ok(writer::structure(env, &verified?.to_json()))
@@ -210,7 +215,8 @@ impl<'a> Call<'_, 'a> {
             ("standing", &[run]) => Ok(self.ok(writer::fixed_word(env, store.standing(&id(run)?)?.as_str()))),
             ("export", &[runs, format, map]) => {
                 let format = word!(reader, "the format", format)?;
-                Ok(self.ok(store.export(&ids(runs)?, format, options::disclosure(reader, map)?)?))
+                let text = store.export(&ids(runs)?, format, options::disclosure(reader, map)?)?;
+                Ok(self.ok(large_binary::from_text(env, text)))
             }
             ("public_key", &[]) => Ok(self.ok(store.public_key()?.to_string())),
             ("checkpoint", &[]) => Ok(self.ok(store.checkpoint()?)),
@@ -222,7 +228,8 @@ impl<'a> Call<'_, 'a> {
             }
             ("import", &[text]) => {
                 room()?;
-                store.import(&Bundle::parse(&reader.json_text("the bundle", text)?)?).map(sealed)
+                let bytes = reader.json_text("the bundle", text)?;
+                store.import_text(&BundleText::parse(&file::decode(&bytes)?)?).map(sealed)
             }
             ("stats", &[]) => {
                 let mut stats = store.stats();

@@ -8,7 +8,9 @@
 
 mod read;
 
-use crate::json::Json;
+use crate::bundle::document_step;
+use crate::json::{Json, Object};
+use crate::trace_source::TraceSource;
 use crate::{Result, Trace};
 
 /// Each character that a string escapes, and the letter for it. Lisp readers agree on no others.
@@ -27,13 +29,30 @@ impl Trace {
     /// The trace as one S-expression: a line for each field, parent and step.
     pub fn to_sexpr(&self) -> Result<String> {
         let mut out = String::new();
-        record("trace", &self.to_document()?.into(), "\n  ", &mut out);
-        Ok(out + "\n")
+        write(self, &mut out).map(|()| out)
     }
 }
 
-fn record(tag: &str, json: &Json, separator: &str, out: &mut String) {
+pub(super) fn write(source: &dyn TraceSource, out: &mut String) -> Result<()> {
+    open_record("trace", &source.head().document_head()?, "\n  ", out);
+    out.push_str("\n  (steps (array");
+    source.each_step(&mut |index, step| {
+        out.push_str("\n    ");
+        record("step", &document_step(index, step, step.value()?).into(), out);
+        Ok(())
+    })?;
+    out.push_str(")))\n");
+    Ok(())
+}
+
+fn record(tag: &str, json: &Json, out: &mut String) {
     let Json::Object(fields) = json else { return value(json, out) };
+    open_record(tag, fields, " ", out);
+    out.push(')');
+}
+
+/// All of a record but its closing bracket.
+fn open_record(tag: &str, fields: &Object, separator: &str, out: &mut String) {
     let mut fields: Vec<_> = fields.members().iter().collect();
     let place = |list: &[&str], key: &str| list.iter().position(|listed| *listed == key);
     fields.sort_by_key(|(key, _)| (place(&LAST, key), place(&FIRST, key).unwrap_or(FIRST.len())));
@@ -45,16 +64,15 @@ fn record(tag: &str, json: &Json, separator: &str, out: &mut String) {
                 out.push_str("(array");
                 for item in items {
                     out.push_str("\n    ");
-                    record(tag, item, " ", out);
+                    record(tag, item, out);
                 }
                 out.push(')');
             }
-            (Some((_, tag)), _) => record(tag, field, " ", out),
+            (Some((_, tag)), _) => record(tag, field, out),
             (None, _) => value(field, out),
         }
         out.push(')');
     }
-    out.push(')');
 }
 
 fn value(json: &Json, out: &mut String) {
