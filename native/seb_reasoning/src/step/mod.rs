@@ -12,7 +12,7 @@ pub use flow_event::FlowEvent;
 
 use crate::error::{Path, Quoted};
 use crate::hash::Digest;
-use crate::json::{Json, Object};
+use crate::json::{Json, Object, read_as_text};
 use crate::trace::ParentKind;
 use crate::word::words;
 use crate::{Body, Error, Limits, Result};
@@ -31,8 +31,29 @@ words! {
 }
 
 impl TraceLevel {
+    /// The keys that a level is given under.
+    pub(crate) const KEYS: [&str; 2] = ["traceLevel", "trace_level"];
+
     fn marked(text: &str) -> Option<Self> {
         text.replace('_', "-").parse().ok()
+    }
+
+    /// The level that a value names, as text or as an Erlang string.
+    pub(crate) fn named_by(value: &Json) -> Option<Self> {
+        match value {
+            Json::String(text) => Self::marked(text),
+            Json::Array(_) => {
+                let mut text = value.clone();
+                read_as_text(&mut text, true);
+                text.as_str().and_then(Self::marked)
+            }
+            _ => None,
+        }
+    }
+
+    /// The level that a user's value is marked with, if it is an object.
+    pub(crate) fn marked_on(value: &Json) -> Option<Self> {
+        Self::KEYS.iter().filter_map(|key| Self::named_by(value.get(key)?)).max()
     }
 }
 
@@ -162,30 +183,21 @@ impl Step {
 
     /// A Challenge step.
     pub fn challenge(target: &str, evidence: Json, step_index: Option<u32>, limits: &Limits) -> Result<Self> {
-        let fields = [
-            ("type", "Challenge".into()),
-            ("target_trace_id", target.into()),
-            ("counter_evidence", evidence),
-        ];
+        let fields = [("type", "Challenge".into()), ("target_trace_id", target.into())];
         let index = step_index.map(|index| ("target_step_index", index.into()));
-        Self::new(Json::object(fields.into_iter().chain(index)), Notation::Json, limits)
+        Self::around(Object::of(fields.into_iter().chain(index)), "counter_evidence", evidence, limits)
     }
 
     /// A Rebuttal step.
     pub fn rebuttal(challenge_id: &str, response: Json, limits: &Limits) -> Result<Self> {
-        let fields = [
-            ("type", "Rebuttal".into()),
-            ("challenge_trace_id", challenge_id.into()),
-            ("response", response),
-        ];
-        Self::new(Json::object(fields), Notation::Json, limits)
+        let fields = [("type", "Rebuttal".into()), ("challenge_trace_id", challenge_id.into())];
+        Self::around(Object::of(fields), "response", response, limits)
     }
 
     /// A Compose step.
     pub fn composition(ids: &[String], rule: Json, limits: &Limits) -> Result<Self> {
-        let fields =
-            [("type", "Compose".into()), ("sub_trace_ids", Json::array(ids)), ("composition_rule", rule)];
-        Self::new(Json::object(fields), Notation::Json, limits)
+        let fields = [("type", "Compose".into()), ("sub_trace_ids", Json::array(ids))];
+        Self::around(Object::of(fields), "composition_rule", rule, limits)
     }
 
     /// Something wrong that a policy engine noticed. Its kind is a symbol.
@@ -193,10 +205,18 @@ impl Step {
         let fields = [
             ("type", "seb.policy.anomaly.v1".into()),
             ("kind", kind.into()),
-            ("details", details),
             ("symbols", Json::array([kind])),
         ];
-        Self::new(Json::object(fields), Notation::Json, limits)
+        Self::around(Object::of(fields), "details", details, limits)
+    }
+
+    /// A step of `fields` and one value of a user's. If that is marked as private, so is the step.
+    fn around<'a>(mut fields: Object<'a>, key: &'a str, value: Json<'a>, limits: &Limits) -> Result<Self> {
+        if let Some(level) = TraceLevel::marked_on(&value).filter(|level| *level > TraceLevel::default()) {
+            fields.insert("traceLevel", level);
+        }
+        fields.insert(key, value);
+        Self::new(fields.into(), Notation::Json, limits)
     }
 
     /// Its type.

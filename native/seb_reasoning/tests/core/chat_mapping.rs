@@ -168,3 +168,58 @@ fn real_chats_can_be_rebuilt_from_their_steps() {
         assert!(count(&read_json(&shared_data(&format!("openhands/{name}-llm-message.json")))) > 0);
     }
 }
+
+/// The level that each step is given, or `-`.
+fn levels(messages: Value) -> String {
+    let steps = try_steps(&messages).unwrap();
+    Vec::from_iter(steps.iter().map(|step| step["traceLevel"].as_str().unwrap_or("-"))).join(" ")
+}
+
+#[test]
+fn a_marking_gives_its_level_to_every_step_of_its_message() {
+    let plain = json!({"role": "user", "content": "x"});
+    let message = json!({"role": "assistant", "reasoning_content": "hm", "content": [{"type": "text"}],
+        "tool_calls": [call("1", "t", "{}")]});
+    for place in ["", "/content/0", "/tool_calls/0", "/tool_calls/0/function"] {
+        let marked = |key: &str, level: Value| {
+            let mut marked = message.clone();
+            marked.pointer_mut(place).unwrap()[key] = level;
+            json!([plain, marked, plain])
+        };
+        for key in ["traceLevel", "trace_level"] {
+            let private = marked(key, json!("operator_private"));
+            assert_eq!(levels(private.clone()), format!("- {}-", "operator-private ".repeat(3)));
+            assert_eq!(rebuild(&try_steps(&private).unwrap()), private);
+            let opened = if place.is_empty() { "public-safe " } else { "- " };
+            assert_eq!(levels(marked(key, json!("public-safe"))), format!("- {}-", opened.repeat(3)));
+            assert_eq!(levels(marked(key, Value::Null)), "- - - - -");
+            for wrong in [json!("secret"), json!(3)] {
+                let error = try_steps(&marked(key, wrong)).unwrap_err();
+                let path =
+                    format!("$[1]{}.{key} must be one of", place.replace("/0", "[0]").replace('/', "."));
+                assert!(error.kind() == "invalid_chat" && error.to_string().contains(&path), "{error}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_result_has_its_calls_level_unless_it_is_marked() {
+    let calls =
+        json!({"role": "assistant", "tool_calls": [call("1", "t", "{}")], "traceLevel": "restricted"});
+    let mut result = json!({"role": "tool", "tool_call_id": "1", "content": {"trace_level": "debug"}});
+    assert_eq!(levels(json!([calls, result])), "restricted restricted");
+    result["traceLevel"] = json!("workspace-safe");
+    let step = try_steps(&json!([calls, result])).unwrap().remove(1);
+    assert_eq!((&step["traceLevel"], step.get("tool")), (&json!("workspace-safe"), None));
+}
+
+#[test]
+fn a_marking_beside_the_messages_is_the_least_level_of_each() {
+    let message = |level| json!({"role": "user", "content": "x", "traceLevel": level});
+    let messages = [None, Some("public-safe"), Some("restricted")].map(message);
+    let text = json!({"messages": messages, "traceLevel": "operator-private"}).to_string();
+    let steps = chat::parse_file(&text, "messages", &Limits::default()).unwrap().remove(0);
+    let levels = Vec::from_iter(steps.iter().map(|step| value_of(step.body().json())["traceLevel"].take()));
+    assert_eq!(levels, ["operator-private", "operator-private", "restricted"]);
+}

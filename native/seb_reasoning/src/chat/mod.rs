@@ -1,12 +1,14 @@
 //! OpenAI chat messages as steps. What no step field holds goes under `extra`, so that each
 //! message can be put together again.
 
+mod level;
+
 use std::collections::HashMap;
 
 use crate::error::{Path, Quoted};
 use crate::file::FileError;
 use crate::json::{Document, Json, Object};
-use crate::step::{Notation, Step};
+use crate::step::{Notation, Step, TraceLevel};
 use crate::{Error, Limits, Result, file};
 
 pub(crate) const COMPETENCY: &str = "chat";
@@ -62,7 +64,8 @@ pub fn is_under_another_key(error: &Error) -> bool {
 fn one_chat(value: Json, field: &str, limits: &Limits) -> Result<Vec<Step>> {
     let Json::Object(mut fields) = value else { return steps(value, Notation::Json, limits) };
     if let Some(messages) = fields.remove(field) {
-        return steps(messages, Notation::Json, limits).map_err(|error| error.within(field));
+        return steps_at(level::of_chat(&fields)?, messages, Notation::Json, limits)
+            .map_err(|error| error.within(field));
     }
     let holds_messages =
         |value: &Json| value.as_array().and_then(|items| items.first()?.get("role")).is_some();
@@ -75,14 +78,24 @@ fn one_chat(value: Json, field: &str, limits: &Limits) -> Result<Vec<Step>> {
 
 /// The steps of a list of messages.
 pub fn steps(messages: Json, notation: Notation, limits: &Limits) -> Result<Vec<Step>> {
+    steps_at(None, messages, notation, limits)
+}
+
+/// `chat_level` is the level that the whole chat is marked with.
+fn steps_at(
+    chat_level: Option<TraceLevel>,
+    messages: Json,
+    notation: Notation,
+    limits: &Limits,
+) -> Result<Vec<Step>> {
     let messages = match messages {
         Json::Array(messages) if messages.is_empty() => return Err(invalid("has no messages")),
         Json::Array(messages) => messages,
         other => return Err(invalid(format!("must be a list of messages, not {}", other.describe()))),
     };
-    let mut chat = Chat { notation, limits, steps: Vec::new(), open_calls: HashMap::new() };
+    let mut chat = Chat { notation, limits, level: None, steps: Vec::new(), open_calls: HashMap::new() };
     for (position, message) in messages.into_iter().enumerate() {
-        chat.message(message).map_err(|error| error.within(position))?;
+        chat.message(message, chat_level).map_err(|error| error.within(position))?;
     }
     Ok(chat.steps)
 }
@@ -90,14 +103,17 @@ pub fn steps(messages: Json, notation: Notation, limits: &Limits) -> Result<Vec<
 struct Chat<'l> {
     notation: Notation,
     limits: &'l Limits,
+    /// Of the message that is being read, if it has one.
+    level: Option<TraceLevel>,
     steps: Vec<Step>,
-    /// The tools of the unanswered calls under each id, oldest first: real chats reuse ids.
-    open_calls: HashMap<String, Vec<String>>,
+    /// The tool and level of the unanswered calls under each id, oldest first: real chats reuse ids.
+    open_calls: HashMap<String, Vec<(String, TraceLevel)>>,
 }
 
 impl Chat<'_> {
-    fn message(&mut self, message: Json) -> Result<()> {
+    fn message(&mut self, message: Json, chat_level: Option<TraceLevel>) -> Result<()> {
         let mut rest = object(message)?;
+        self.level = level::of_message(&rest, chat_level)?;
         let role = self.take_text(&mut rest, "role").ok_or_else(|| needs_text("role"))?;
         if role == "tool" || role == "function" {
             return self.result(role, rest);
@@ -156,7 +172,10 @@ impl Chat<'_> {
         }
         if let Some(id) = self.take_text(&mut rest, "id") {
             let tool = step.get("tool").and_then(Json::as_str).unwrap_or_default();
-            self.open_calls.entry(id.clone()).or_default().push(tool.to_owned());
+            self.open_calls
+                .entry(id.clone())
+                .or_default()
+                .push((tool.to_owned(), self.level.unwrap_or_default()));
             step.insert("call_id", id);
         }
         Ok((step, ("tool_calls", rest)))
@@ -182,6 +201,11 @@ impl Chat<'_> {
         let mut step = Object::of([("result", self.prose(rest.remove("content").unwrap_or_default()))]);
         let call_id = self.take_text(&mut rest, "tool_call_id");
         let paired = call_id.as_ref().and_then(|id| self.open_calls.get_mut(id)?.pop());
+        // The tool's name is the call's text, so it goes into no step of a lower level.
+        let paired = paired.and_then(|(tool, call_level)| {
+            self.level = self.level.or((call_level > TraceLevel::default()).then_some(call_level));
+            (call_level <= self.level.unwrap_or_default()).then_some(tool)
+        });
         let named = rest.get_mut("name").and_then(|name| self.text_of(name)).filter(|name| !name.is_empty());
         for (key, value) in [("tool", paired.or(named)), ("call_id", call_id)] {
             if let Some(value) = value {
@@ -199,6 +223,9 @@ impl Chat<'_> {
             return Err(Error::TooMany { what: "steps", limit: self.limits.max_steps });
         }
         step.insert("type", step_type);
+        if let Some(level) = self.level {
+            step.insert("traceLevel", level);
+        }
         if !extra.members().is_empty() {
             step.insert("extra", Json::literal(extra));
         }
