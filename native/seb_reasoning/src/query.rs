@@ -6,7 +6,7 @@ use crate::json::Json;
 use crate::standing::Standing;
 use crate::step::{StepType, TraceLevel};
 use crate::word::{parse_word, words};
-use crate::{Result, Timestamp};
+use crate::{Error, Result, Timestamp};
 
 words! {
     /// The type of a [`Query`]. The order of the variants is part of the disk format.
@@ -54,15 +54,14 @@ pub enum Query {
 impl Query {
     /// Makes a query from text. A time range is written `FROM..TO`.
     pub fn parse(query_type: QueryType, data: String) -> Result<Self> {
-        Ok(match query_type {
+        let query = match query_type {
             QueryType::Symbol => Self::Symbol(data),
             QueryType::Agent => Self::Agent(data),
             QueryType::Competency => Self::Competency(data),
             QueryType::StepType => Self::StepType(StepType::parse("the step type", &data)?),
             QueryType::TimeRange => {
                 let halves = data.split_once("..");
-                let (from, to) =
-                    halves.ok_or_else(|| crate::Error::argument("a time range", "must be FROM..TO"))?;
+                let (from, to) = halves.ok_or_else(|| Error::argument("a time range", "must be FROM..TO"))?;
                 Self::TimeRange(
                     Timestamp::parse("the range's start", from)?,
                     Timestamp::parse("the range's end", to)?,
@@ -73,7 +72,19 @@ impl Query {
             QueryType::Descendants => Self::Descendants(data),
             QueryType::Standing => Self::Standing(parse_word("the standing", &data)?),
             QueryType::Open => Self::Open,
-        })
+        };
+        query.validate().map(|()| query)
+    }
+
+    /// Refuses a time range that ends before it starts.
+    pub fn validate(&self) -> Result<()> {
+        match self {
+            Self::TimeRange(from, to) if from > to => Err(Error::argument(
+                "a time range",
+                format!("is reversed: it starts at {from} and ends at {to}"),
+            )),
+            _ => Ok(()),
+        }
     }
 
     /// The type and data that a QUERY event records.

@@ -12,7 +12,7 @@ use crate::output::{Output, safe};
 /// Check what an agent says it did against its trace
 ///
 /// The verdicts are recorded as a trace that challenges the run if one is neg, and the exit status is then 1.
-/// Beside a running VM the claims are judged, but nothing can be recorded.
+/// Beside a running VM, or on a read-only copy, the claims are judged, but nothing can be recorded.
 #[derive(Args)]
 #[command(after_help = r#"Example:
   echo '[{"claim_id": "c1", "clause": {"primitive": "CALLED", "tool": "refund"}}]' > claims.json
@@ -34,9 +34,16 @@ impl Narration {
         let claims = Claim::parse_all(&input.text, &data_dir.config()?.limits)
             .map_err(|found| Failure::unreadable(&input.name, found))?;
         let judged = match data_dir.open(Store::open_existing, output) {
-            Err(failure) if failure.kind() == "locked" => {
+            Err(failure) if matches!(failure.kind(), "locked" | "storage_failed") => {
                 let store = data_dir.read(output)?;
-                output.notice("no attestation is recorded: another process is writing the data directory");
+                output.notice(match failure.kind() {
+                    "locked" => {
+                        "no attestation is recorded: another process is writing the data directory".to_owned()
+                    }
+                    _ => format!(
+                        "no attestation is recorded: the data directory cannot be written ({failure})"
+                    ),
+                });
                 narration::judge(&store.get_trace(&store.complete_id(&self.id)?)?, &claims)?
             }
             store => {

@@ -1,3 +1,5 @@
+use std::fs;
+
 use serde_json::{Value, json};
 
 use crate::support::{Desk, assert_mentions, json_lines, saved_json};
@@ -50,6 +52,19 @@ fn beside_a_writer_it_judges_and_says_that_nothing_is_recorded() {
     let result = &json_lines(&ran.out)[0];
     assert_eq!((ran.code, &result["gate"], &result["attestation"]), (1, &json!("fail"), &Value::Null));
     assert_mentions(&ran.err, &["no attestation is recorded"]);
+}
+
+#[test]
+fn on_a_copy_that_cannot_be_written_it_judges_and_says_that_nothing_is_recorded() {
+    let (desk, id) = Desk::with_chat();
+    desk.write("true.json", claim("c1", "CALLED", "find_bag").to_string());
+    // Permissions do not bind root, but nobody can open a directory for writing.
+    fs::remove_file(desk.path("data/lock")).unwrap();
+    fs::create_dir(desk.path("data/lock")).unwrap();
+    let ran = desk.run(&["narration", &id, "true.json", "--json"]);
+    let result = &json_lines(&ran.out)[0];
+    assert_eq!((ran.code, &result["gate"], &result["attestation"]), (0, &json!("pass"), &Value::Null));
+    assert_mentions(&ran.err, &["no attestation is recorded", "cannot be written"]);
 }
 
 #[test]

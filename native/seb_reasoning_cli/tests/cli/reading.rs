@@ -25,6 +25,7 @@ fn find_pages_and_takes_prefixes() {
     desk.fails(&["find", "open", "x"], 2, &["takes no VALUE"]);
     desk.fails(&["find", "colour", "x"], 2, &["step_type"]);
     desk.fails(&["find", "time_range", "today"], 2, &["FROM..TO"]);
+    desk.fails(&["find", "time_range", "2026-12-27T00:00:00Z..2026-12-01T00:00:00Z"], 2, &["is reversed"]);
 }
 
 #[test]

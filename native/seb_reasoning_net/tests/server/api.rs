@@ -32,6 +32,8 @@ fn traces_are_found_and_paged_either_way() {
     assert_eq!(page("type=agent&value=b%2F%C3%A9"), json!([[ids[1]], null]));
     assert_eq!(page("type=open"), json!([[open], null]));
     assert_eq!(page("type=time_range&value=2000-01-01T00:00:00Z..2001-01-01T00:00:00Z"), json!([[], null]));
+    site.get(READ, "/api/traces?type=time_range&value=2001-01-01T00:00:00Z..2000-01-01T00:00:00Z")
+        .is_refused(400, "invalid_argument");
 }
 
 #[test]
