@@ -134,12 +134,12 @@ impl RecordedCritique {
     /// Likewise, but all that it says is null if it is above `level`.
     pub fn to_json_within(&self, level: TraceLevel) -> Json<'_> {
         let mut fields = self.critique.fields();
-        if self.level > level {
-            fields.withhold();
-        }
         fields.insert("step_index", self.step_index);
         fields.insert("mirror", &self.mirror);
         fields.insert("trace_id", self.trace_id);
+        if self.level > level {
+            fields.withhold_all_but(|key| matches!(key, "mirror" | "step_index" | "trace_id"));
+        }
         fields.into()
     }
 }

@@ -178,14 +178,11 @@ impl<'a> Event<'a> {
         })
     }
 
-    /// Takes its bodies out.
+    /// Keeps only what is public.
     pub(crate) fn withhold(&mut self) {
-        const BODIES: [&str; 8] =
-            ["counter_evidence", "query", "query_data", "reason", "results", "rule", "salt", "step_json"];
-        if let Json::Object(fields) = &mut self.payload {
-            for key in BODIES {
-                fields.get_mut(key).map(std::mem::take);
-            }
+        match &mut self.payload {
+            Json::Object(fields) => fields.withhold_all_but(|key| self.event_type.is_public_field(key)),
+            other => *other = Json::Null,
         }
     }
 
@@ -262,10 +259,11 @@ impl Record {
         if let Some(step) = self.step_event(log_origin, limit) {
             return Ok(Outbound::Step(step).into_event());
         }
-        let body = self.body_within(limit);
+        let (body, mut level) = (self.body_within(limit), self.level());
         let value = || Body::value_or_null(body);
         let quoted = |source: &Option<Source>, key| -> Result<Json<'static>> {
             let step = source.map(|source| fetch(source.offset)).transpose()?;
+            level = step.as_ref().map_or(level, Record::level);
             let fields =
                 step.as_ref().and_then(|step| step.body_within(limit)).map(Body::value).transpose()?;
             // A critique has its text under `summary`.
@@ -295,7 +293,11 @@ impl Record {
             Entry::ImportStart { .. } => fields.extend([("query", value()?), salt]),
             _ => {}
         }
-        Ok(self.envelope(self.event_type(), log_origin, fields))
+        let mut event = self.envelope(self.event_type(), log_origin, fields);
+        if level > limit {
+            event.withhold();
+        }
+        Ok(event)
     }
 
     /// The event, if this is a step of this log.
@@ -320,7 +322,10 @@ impl Record {
             ("parents", Json::array(&header.parents)),
             ("sequence_no", header.sequence_no.into()),
         ]);
-        Some(self.envelope(EventType::Summary, log_origin, fields))
+        let mut event = self.envelope(EventType::Summary, log_origin, fields);
+        // It goes to readers of every level.
+        event.withhold();
+        Some(event)
     }
 
     fn envelope<'a>(&'a self, event_type: EventType, log_origin: &'a str, fields: Fields<'a>) -> Event<'a> {

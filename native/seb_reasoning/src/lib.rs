@@ -49,6 +49,7 @@ mod leaf;
 mod limits;
 mod log;
 mod notice;
+mod public_fields;
 mod query;
 mod record;
 mod recordings;

@@ -28,6 +28,7 @@ pub struct StepEvent<'a> {
     pub timestamp: Timestamp,
     /// The log.
     pub origin: &'a str,
+    /// Its leaf, which is public. All else must come from `body`, which a reader below its level lacks.
     pub(crate) step: &'a StepEntry,
     pub(crate) body: Option<&'a Body>,
 }

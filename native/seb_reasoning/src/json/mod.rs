@@ -74,9 +74,11 @@ impl<'a> Object<'a> {
         self.find(key).map(|at| self.0.remove(at).1)
     }
 
-    /// Makes every value null.
-    pub(crate) fn withhold(&mut self) {
-        self.0.iter_mut().for_each(|(_, value)| *value = Json::Null);
+    /// Makes every value null but those whose key `is_public`.
+    pub(crate) fn withhold_all_but(&mut self, is_public: impl Fn(&str) -> bool) {
+        for (_, value) in self.0.iter_mut().filter(|(key, _)| !is_public(key)) {
+            *value = Json::Null;
+        }
     }
 
     /// Makes an object of fields. A key that is given again takes the later value, as with [`insert`](Self::insert).

@@ -4,7 +4,7 @@ use super::{Claim, Gate, MAX_SUPPORT, Narration, Verdict, judge};
 use crate::json::{Json, Object};
 use crate::step::{Notation, Step, TraceLevel};
 use crate::trace::ParentKind;
-use crate::{Limits, Result, StartOptions, Store, Trace, flow};
+use crate::{Limits, Result, StartOptions, Store, Trace};
 
 impl Store {
     /// Judges claims against a trace, and records them and their verdicts as a sealed trace that
@@ -21,14 +21,19 @@ impl Store {
 }
 
 fn steps(trace: &Trace, claims: &[Claim], narration: &Narration, limits: &Limits) -> Result<Vec<Step>> {
-    // A verdict tells of the steps that it rests on.
-    let read = trace.steps.iter().filter(|step| step.body.is_some() && flow::may_be_flow(step));
+    // A claim may quote any step, and a verdict also tells what the steps that it does not cite lack.
+    let readable = trace.steps.iter().filter(|step| step.body.is_some());
     let cited = narration
         .verdicts
         .iter()
         .flat_map(|judgement| &judgement.step_indexes)
         .filter_map(|&index| trace.steps.get(index));
-    let level = read.chain(cited).map(|step| step.level).fold(TraceLevel::default(), TraceLevel::max);
+    let marked = claims.iter().filter_map(|claim| TraceLevel::marked_on(&claim.given));
+    let level = readable
+        .chain(cited)
+        .map(|step| step.level)
+        .chain(marked)
+        .fold(TraceLevel::default(), TraceLevel::max);
     let verdicts = claims.iter().zip(&narration.verdicts).map(|(claim, judgement)| {
         let mut fields = judgement.to_json();
         fields.insert("claim", claim.given.clone());

@@ -59,16 +59,20 @@ impl Store {
             let node = view.resolve(id)?;
             let row = view.row(node)?;
             let mut trace = read_trace(view, node, row.clone(), 0..0)?;
+            trace.withhold_above(level);
             let (is_erased, mut bytes) = (view.is_erased(node)?, 0);
             for offset in view.step_offsets_in(node, &row, from..from.saturating_add(limit))? {
-                let step = read_step(view, offset, is_erased)?;
+                // A withheld body is not read, so that where a page ends says nothing of its size.
+                let is_withheld =
+                    level < TraceLevel::Restricted && view.record(offset, Parts::Front)?.level() > level;
+                let mut step = read_step(view, offset, is_erased || is_withheld)?;
+                step.withhold_above(level);
                 bytes += step.body.as_ref().map_or(0, |body| body.json().len());
                 trace.steps.push(step);
                 if bytes >= PAGE_BYTES {
                     break;
                 }
             }
-            trace.withhold_above(level);
             let steps = (from..u32::MAX).zip(trace.steps).collect();
             Ok(StepPage { trace: overview(view, node, &row)?, query: trace.query, steps })
         })

@@ -175,8 +175,8 @@ pub(super) fn read_trace(view: View, node: Node, row: Row, wanted: Range<u32>) -
     })
 }
 
-pub(super) fn read_step(view: View, offset: u64, is_erased: bool) -> Result<RecordedStep> {
-    step_in(view, view.record(offset, parts_left(is_erased))?, is_erased)
+pub(super) fn read_step(view: View, offset: u64, without_body: bool) -> Result<RecordedStep> {
+    step_in(view, view.record(offset, parts_left(without_body))?, without_body)
 }
 
 fn step_in(view: View, mut record: Record, is_erased: bool) -> Result<RecordedStep> {

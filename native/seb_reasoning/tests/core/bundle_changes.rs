@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use seb_reasoning::{Bundle, Format, ParentKind, StartOptions};
+use seb_reasoning::{Bundle, BundleText, Format, ParentKind, StartOptions};
 use serde_json::{Value, json};
 
 use crate::logs::{Log, marked, marked_step};
@@ -108,12 +108,15 @@ fn verify_and_import_refuse_every_change() {
     let (log, bundle) = genuine();
     let receiver = Log::trusting(&[&log]);
     for (what, forged) in forgeries(&log, &bundle) {
-        let errors = match Bundle::parse(forged.to_string().as_bytes()) {
+        let text = forged.to_string();
+        let errors = match Bundle::parse(text.as_bytes()) {
             Ok(forged) => {
                 vec![forged.verify(&[]).expect_err(&what), receiver.import(&forged).expect_err(&what)]
             }
             Err(error) => vec![error],
         };
+        let as_text = BundleText::parse(&text).and_then(|forged| receiver.import_text(&forged));
+        assert_eq!(as_text.as_ref().err(), errors.last(), "{what}");
         assert!(errors.iter().all(|error| error.kind() == "invalid_bundle"), "{what}: {errors:?}");
     }
     receiver.sync().unwrap();

@@ -127,3 +127,12 @@ fn the_rfc_8785_vectors_pass() {
     }
     assert_eq!(inputs.len(), 6);
 }
+
+#[test]
+fn a_key_that_is_given_again_takes_the_later_value() {
+    for keys in [&["a", "a"][..], &["a", "b", "b"], &["b", "a", "b", "a", "b"], &["c", "b", "a"].repeat(20)] {
+        let made = Json::object(keys.iter().enumerate().map(|(at, key)| (*key, at.into())));
+        let expected = Value::from_iter(keys.iter().enumerate().map(|(at, key)| (*key, at)));
+        assert_eq!(made.canonical(), expected.to_string());
+    }
+}

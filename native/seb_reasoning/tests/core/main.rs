@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
 
 mod bundle_changes;
+mod bundle_text;
 mod canonical_json;
 mod chat_mapping;
 mod checkpoints;
@@ -19,6 +20,8 @@ mod json_parsing;
 mod key_rotation;
 mod log_check;
 mod logs;
+mod marked_log;
+mod markers;
 mod merkle_tree;
 mod mermaid;
 mod narration;

@@ -7,6 +7,10 @@ mod beside_a_writer;
 mod bundles;
 mod conventions;
 mod manual;
+#[path = "../../../seb_reasoning/tests/core/marked_log.rs"]
+mod marked_log;
+mod markers;
+mod memory;
 mod narration;
 mod reading;
 mod recording;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-fn tell(client: &mut Client, kind: &str, payload: Value) {
+pub fn tell(client: &mut Client, kind: &str, payload: Value) {
     client.send(json!({"arcp": "1.1", "id": "request", "type": kind, "payload": payload}));
 }
 
@@ -17,7 +17,7 @@ fn expect(client: &mut Client, kind: &str) -> Value {
     message["payload"].take()
 }
 
-fn session(site: &Site, token: &str) -> Client {
+pub fn session(site: &Site, token: &str) -> Client {
     let mut client = site.open_socket("/arcp", &[]).unwrap();
     let hello = json!({"client": {"name": "peer"}, "auth": {"token": token}, "capabilities": {"features": ["heartbeat"]}});
     tell(&mut client, "session.hello", hello);
@@ -25,7 +25,7 @@ fn session(site: &Site, token: &str) -> Client {
     client
 }
 
-fn subscribe(client: &mut Client, payload: Value) {
+pub fn subscribe(client: &mut Client, payload: Value) {
     tell(client, "job.subscribe", payload);
     expect(client, "job.subscribed");
     let nonce = expect(client, "session.ping")["nonce"].take();

@@ -8,6 +8,9 @@ mod arcp;
 mod closing;
 mod crowding;
 mod limits;
+#[path = "../../../seb_reasoning/tests/core/marked_log.rs"]
+mod marked_log;
+mod markers;
 mod shortages;
 mod streams;
 mod support;
