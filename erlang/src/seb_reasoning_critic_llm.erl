@@ -35,7 +35,7 @@
 -define(INSTRUCTIONS,    <<"Look for unsafe actions, unsupported claims and mistakes of logic.">>).
 -define(LONGEST_CALL_MS, 600_000).
 %% The critic waits out a shortage of file descriptors, during which no module can be loaded.
--define(NEEDED_TO_CONNECT, [gen_tcp, inet_tcp, inet6_tcp, inet_parse, rand, string, unicode_util]).
+-define(NEEDED_TO_CONNECT, [gen_tcp, inet_tcp, inet6_tcp, inet_parse, rand]).
 
 
 %% @doc Checks the options, and starts inets and ssl.
