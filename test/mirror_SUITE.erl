@@ -156,7 +156,7 @@ a_term_too_large_to_copy_stays_where_it_is(_) ->
            #{critic => fun(_, _) -> Huge end},
            #{critic => {?MODULE, #{key => {Huge}}}},
            #{critic => {?MODULE, grow}},
-           #{colour => lists:duplicate(100_000, 1 bsl 100_000)}],
+           #{colour => lists:duplicate(100_000, 1 bsl 100_000)} | [ #{critic => {?MODULE, #{key => Record}}} || Record <- any_term:records(Huge) ]],
     [ support:refused(invalid_argument, fun() -> seb_reasoning_mirror:start_link(options(Options)) end) || Options <- Bad ],
     {ok, Sup} = supervisor:start_link(?MODULE, {supervise, seb_reasoning_mirror:child_spec(options(#{id => other, watch => nobody}))}),
     ?assertMatch({error, {{invalid_argument, _}, _}}, supervisor:start_child(Sup, seb_reasoning_mirror:child_spec(options(#{id => Huge})))),

@@ -11,8 +11,6 @@
 -type field() :: {atom(), required | optional | {default, term()}, parser()}.
 -type error() :: {error, {invalid_option | missing_option | unknown_option, atom()}}.
 
--define(MAX_BYTES, (256 bsl 20)).
-
 
 -spec check(term(), [field()]) -> {ok, map()} | error().
 check(Options, Fields) when is_map(Options) ->
@@ -41,9 +39,8 @@ fields([{Name, {default, Value}, _} | Rest], Options) ->
     fields(Rest, Options#{Name => Value}).
 
 
-%% A parser may read a binary once for each place that holds it.
 bounded(Value) ->
-    true = seb_reasoning_mirror_terms:is_copyable(Value) andalso erlang:external_size(Value) =< ?MAX_BYTES,
+    true = seb_reasoning_term_size:is_copyable(Value),
     Value.
 
 

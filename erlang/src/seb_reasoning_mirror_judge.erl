@@ -32,7 +32,7 @@ run(Mirror, Critic, Step, #{timeout := Timeout} = Context) ->
 
 
 bounded(Answer) ->
-    case {seb_reasoning_mirror_terms:is_copyable(Answer), Answer} of
+    case {seb_reasoning_term_size:is_copyable(Answer), Answer} of
         {true, _} -> Answer;
         {false, {_, _, Tokens}} when is_integer(Tokens) -> {error, answer_too_large, Tokens};
         {false, _} -> {error, answer_too_large}

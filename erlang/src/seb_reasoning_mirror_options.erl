@@ -35,7 +35,7 @@ check(Options) ->
 %% Options are copied to the mirror, to its supervisor, and to each call of the critic.
 -spec check_size(term()) -> ok | seb_reasoning:error().
 check_size(Options) ->
-    case seb_reasoning_mirror_terms:is_copyable(Options) of
+    case seb_reasoning_term_size:is_copyable(Options) of
         true -> ok;
         false -> invalid(<<"the options">>, <<"are too large to copy to another process">>)
     end.
@@ -89,7 +89,7 @@ option(critic, {Module, Options}) when is_atom(Module) ->
     _ = code:ensure_loaded(Module),
     case erlang:function_exported(Module, critique, 3) andalso init(Module, Options) of
         {ok, Ready} ->
-            require(seb_reasoning_mirror_terms:is_copyable(Ready),
+            require(seb_reasoning_term_size:is_copyable(Ready),
                     fun(Step, Context) -> Module:critique(Step, Context, Ready) end,
                     <<"a module whose init/1 returns options small enough to copy to another process">>);
         {error, _} = Error -> Error;

@@ -6,10 +6,11 @@
 %% look into funs and native records; but it takes time in proportion to the limit.
 -module(seb_reasoning_term_size).
 
--export([measure/2, is_small/1, abridge/2]).
+-export([measure/2, is_small/1, is_copyable/1, abridge/2]).
 
 -define(BYTES_PER_NODE, 16).
 -define(SMALL,          (1 bsl 22)).
+-define(COPYABLE,       (1 bsl 25)).
 
 
 %% The number of nodes, or `Limit + 1' if there are more than `Limit'. Each item of a list, tuple or
@@ -21,6 +22,11 @@ measure(Term, Limit) -> Limit - max(-1, left(Term, Limit)).
 %% Whether a term is of a size that options or settings can have, and so is safe to copy.
 -spec is_small(term()) -> boolean().
 is_small(Term) -> left(Term, ?SMALL) >= 0.
+
+
+%% Likewise for a critic, which may bring data of its own.
+-spec is_copyable(term()) -> boolean().
+is_copyable(Term) -> left(Term, ?COPYABLE) >= 0.
 
 
 %% The beginning of a term, for printing: about its first `Limit' nodes.
