@@ -27,6 +27,7 @@ impl DataDir {
             || Error::argument("--data-dir", "or SEB_REASONING_DATA_DIR must name the data directory");
         let mut config = Config::new(self.data_dir.as_ref().ok_or_else(missing)?);
         config.signing_key_file.clone_from(&self.signing_key_file);
+        config.recovers = true;
         Ok(config)
     }
 

@@ -37,7 +37,9 @@ pub unsafe extern "C" fn seb_open(data_dir: *const c_char, store: Out<*mut Store
         if data_dir.is_empty() {
             return Err(Error::argument("data_dir", "must not be empty"));
         }
-        *store = Box::into_raw(Box::new(Store::open(Config::new(OsStr::from_bytes(data_dir.to_bytes())))?));
+        let mut config = Config::new(OsStr::from_bytes(data_dir.to_bytes()));
+        config.recovers = true;
+        *store = Box::into_raw(Box::new(Store::open(config)?));
         Ok(())
     })
 }

@@ -8,6 +8,7 @@ use seb_reasoning::store::check;
 use seb_reasoning::{Body, Delivery, EventType, Partition, Query, SubscribeOptions};
 use serde_json::json;
 
+use crate::files::file_with_symbol_hash;
 use crate::logs::{Log, alter, events_of, exported, history, marked, marked_step, text_of, with_symbol};
 use crate::support::{by, field, next};
 
@@ -15,13 +16,12 @@ fn erase(log: &Log, id: &str) {
     log.erase(id, &"asked to".into()).unwrap();
 }
 
-/// All that the disk may hold of a [`marked`] trace's bodies: text, salts and the symbol's index term.
+/// All that the disk may hold of a [`marked`] trace's bodies: text and salts.
 fn remains(log: &Log, id: &str, name: &str) -> Vec<Vec<u8>> {
     let trace = log.get_trace(id).unwrap();
     let bodies = trace.steps.iter().flat_map(|step| &step.body).chain(&trace.query);
-    let term = blake3::hash(format!("{name}-symbol").as_bytes()).as_bytes()[..16].to_vec();
     let texts = ["text", "symbol", "query"].map(|part| format!("{name}-{part}").into_bytes());
-    bodies.map(Body::salt).map(|salt| salt.0.to_vec()).chain(texts).chain([term]).collect()
+    bodies.map(Body::salt).map(|salt| salt.0.to_vec()).chain(texts).collect()
 }
 
 fn held(log: &Log, remains: &[Vec<u8>]) -> usize {
@@ -35,10 +35,11 @@ fn assert_erases(mut log: Log, id: &str, index_first: bool) {
     if index_first {
         log.restart();
         assert_eq!(held(&log, &remains), remains.len());
+        assert!(file_with_symbol_hash(log.path(), "gone-symbol").is_some());
     }
     erase(&log, id);
     log.always(|log| {
-        assert_eq!(held(log, &remains), 0);
+        assert_eq!((held(log, &remains), file_with_symbol_hash(log.path(), "gone-symbol")), (0, None));
         assert!(!text_of(history(log)).contains("gone-"));
         assert_eq!(
             [with_symbol(log, "gone-symbol"), with_symbol(log, "kept-symbol")],

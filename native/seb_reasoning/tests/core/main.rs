@@ -2,15 +2,19 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
 
+mod big_calls;
 mod bundle_changes;
 mod bundle_text;
 mod canonical_json;
+mod chains;
 mod chat_mapping;
 mod checkpoints;
 mod cluster;
 mod consistency;
 mod disclosure;
 mod erasure;
+#[path = "../common/files.rs"]
+mod files;
 mod following;
 mod graph_search;
 mod handler;
@@ -18,6 +22,7 @@ mod id_prefixes;
 mod imports;
 mod json_parsing;
 mod key_rotation;
+mod large_queries;
 mod log_check;
 mod logs;
 mod marked_log;
@@ -35,6 +40,7 @@ mod released_formats;
 mod renderings;
 mod retention;
 mod sexpr;
+mod shortages;
 mod stacked_diamonds;
 mod standalone_traces;
 mod standing;

@@ -9,11 +9,13 @@ use std::time::Duration;
 use proptest::test_runner::{Config as ProptestConfig, RngSeed};
 use seb_reasoning::json::Json;
 use seb_reasoning::{
-    Config, Delivery, Event, Limits, Mode, Partition, ReasoningStep, ReasoningTrace, Result, StartOptions,
-    Step, Store, SubscribeOptions, Subscription, TraceRelation,
+    Config, Delivery, Event, Limits, Mode, Page, Partition, Query, ReasoningStep, ReasoningTrace, Result,
+    StartOptions, Step, Store, SubscribeOptions, Subscription, TraceRelation,
 };
 use serde_json::Value;
 use tempfile::TempDir;
+
+pub use crate::files::files_in;
 
 /// The same cases on every run, and no files left behind.
 pub fn seeded(cases: u32) -> ProptestConfig {
@@ -39,15 +41,6 @@ pub fn real_chats() -> Vec<Value> {
 
 pub fn read_json(file: &Path) -> Value {
     serde_json::from_slice(&fs::read(file).unwrap()).unwrap()
-}
-
-/// Every file below `directory`, sorted.
-pub fn files_in(directory: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path());
-    let mut files: Vec<_> =
-        entries.flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] }).collect();
-    files.sort();
-    files
 }
 
 pub fn parse(text: &str) -> Result<Json<'_>> {
@@ -135,4 +128,17 @@ pub fn replay(store: &Store) -> (Vec<Event<'static>>, Delivery) {
 /// A field of an event's payload.
 pub fn field(event: &Event, key: &str) -> Value {
     value_of(&event.payload.get(key).unwrap_or_else(|| panic!("no {key} in {event:?}")).canonical())
+}
+
+/// That a query gives these ids a page at a time, from either end.
+pub fn assert_pages(store: &Store, query: &Query, limit: usize, expected: &[String]) {
+    for (newest_first, expected) in
+        [(false, expected.to_vec()), (true, expected.iter().rev().cloned().collect())]
+    {
+        let mut page = Page { limit: Some(limit), newest_first, ..Page::default() };
+        for ids in expected.chunks(limit).chain([&[][..]]) {
+            assert_eq!(store.find(query, &page).unwrap(), ids, "{query:?}, {page:?}");
+            page.after = ids.last().cloned();
+        }
+    }
 }

@@ -24,7 +24,7 @@ const NEEDED: &[(&str, Fault, Option<&str>)] = &[
     ("sync log/ after sync header", POWER, None),
     ("sync segment draft", POWER, None),
     ("sync log/ after rename segment draft", POWER, None),
-    ("sync data/ after rename index draft", POWER, None),
+    ("sync data/ after rename keyring draft", POWER, None),
     ("sync next key draft", POWER, None),
     ("sync keys/ after rename next key draft", POWER, None),
     ("sync keys/ after rename next key", POWER, None),
@@ -42,6 +42,7 @@ const REDUNDANT: &[(&str, &str)] = &[
     ("sync data/ after sync keys/", "it repeats that one, since the log's directory is still empty"),
     ("sync synced draft", "the file is made again if it is unreadable"),
     ("sync closing mark", "the mark only tells later damage from a torn write"),
+    ("sync keyring draft", "an index whose keys are lost is rebuilt"),
     ("sync index", "the index is checked when it is opened, and rebuilt"),
 ];
 

@@ -13,6 +13,7 @@ use tempfile::TempDir;
 use crate::support::{file_holding, files_in, require_all, scratch, step};
 
 const SECRET: &str = "erased secret";
+const KEYS: &str = "index.redb.keys";
 const PAGE: usize = 4096;
 
 /// A closed log with traces of every standing, and what it answered while it was written.
@@ -22,6 +23,7 @@ struct Sample {
     answers: Vec<Vec<String>>,
     /// Copies of the index, oldest first. The last is from just before the erasure.
     older: Vec<Vec<u8>>,
+    older_keys: Vec<u8>,
 }
 
 fn config(directory: &Path) -> Config {
@@ -85,6 +87,7 @@ impl Sample {
             store.close().unwrap();
             older.push(fs::read(index_in(directory.path())).unwrap());
         }
+        let older_keys = fs::read(directory.path().join(KEYS)).unwrap();
         let store = Store::open(config(directory.path())).unwrap();
         store.erase("secret", &"asked for".into()).unwrap();
         store.rotate_key().unwrap();
@@ -96,7 +99,7 @@ impl Sample {
         let types: std::collections::HashSet<_> =
             found.map(|(query, _)| std::mem::discriminant(query)).collect();
         assert_eq!(types.len(), QueryType::VARIANTS.len(), "some type of query finds nothing");
-        Self { directory, queries, answers, older }
+        Self { directory, queries, answers, older, older_keys }
     }
 
     fn index(&self) -> Vec<u8> {
@@ -169,6 +172,8 @@ fn a_garbled_index_changes_no_answer() {
 fn an_index_from_before_an_erasure_is_purged_at_the_next_start() {
     let sample = Sample::new();
     let copy = sample.copy_with(sample.older.last().map(Vec::as_slice));
+    assert_eq!(file_holding(copy.path(), SECRET), None, "its key is destroyed");
+    fs::write(copy.path().join(KEYS), &sample.older_keys).unwrap();
     assert_eq!(file_holding(copy.path(), SECRET), Some(index_in(copy.path())));
 
     let store = Store::open(config(copy.path())).unwrap();

@@ -15,8 +15,6 @@ use tempfile::TempDir;
 use crate::support::{files_in, require_all, step};
 
 const SYMBOL: &str = "symbol 7";
-/// The keys of these symbols are spread over the file, so that some are not in redb's cache.
-const GARBLED: Range<usize> = 0..10;
 const INDEX: &str = "index.redb";
 
 fn symbol(number: usize) -> String {
@@ -30,23 +28,28 @@ fn record_symbols(store: &Store, numbers: Range<usize>) -> String {
     store.record_trace(&StartOptions::default(), "test", &[step]).unwrap().to_string()
 }
 
-/// A closed log whose index is large, and the id of its one trace.
-fn sample(symbols: usize) -> (TempDir, String) {
+/// A closed log whose index is large, and the id of the trace that has [`SYMBOL`]. Its symbols are in
+/// the group that is being filled.
+fn sample() -> (TempDir, String) {
     let directory = TempDir::new().unwrap();
-    let store = Store::open(Config::new(directory.path())).unwrap();
-    let id = record_symbols(&store, 0..symbols);
-    store.close().unwrap();
+    let [_, id] = [100_000..240_000, 0..20_000].map(|numbers| {
+        let store = Store::open(Config::new(directory.path())).unwrap();
+        let id = record_symbols(&store, numbers);
+        store.close().unwrap();
+        id
+    });
     assert!(directory.path().join("index.redb.sums").exists(), "the index is too small");
     (directory, id)
 }
 
-/// Changes some symbols' keys in place, so that an index which is believed does not find them.
+/// Changes every chunk of symbols in place, so that an index which is believed finds none.
 fn garble(directory: &Path) {
     let bytes = fs::read(directory.join(INDEX)).unwrap();
     let file = fs::File::options().write(true).open(directory.join(INDEX)).unwrap();
-    for hash in GARBLED.map(|number| blake3::hash(symbol(number).as_bytes())) {
-        for at in memchr::memmem::find_iter(&bytes, &hash.as_bytes()[..16]) {
-            file.write_all_at(&[!bytes[at + 15]], at as u64 + 15).unwrap();
+    for key in fs::read(directory.join("index.redb.keys")).unwrap().as_chunks::<40>().0 {
+        // A key's id is followed by the nonce. In the index's head it is followed by less.
+        for at in memchr::memmem::find_iter(&bytes, &key[..8]).filter(|at| at % 4096 < 64) {
+            file.write_all_at(&[!bytes[at + 8]], at as u64 + 8).unwrap();
         }
     }
 }
@@ -61,13 +64,13 @@ fn start(directory: &Path) -> (Vec<String>, bool) {
 
 #[test]
 fn damage_is_found_by_the_start_whenever_it_was_done() {
-    let (directory, id) = sample(100_000);
+    let (directory, id) = sample();
     let (path, ids) = (directory.path(), vec![id]);
     assert_eq!(start(path), (ids.clone(), false));
     garble(path);
     assert_eq!(start(path), (ids.clone(), true));
 
-    // An erasure replaces the file, and the damage comes while the store runs.
+    // The damage comes while the store runs.
     let store = Store::open(Config::new(path)).unwrap();
     let gone = store.record_trace(&StartOptions::default(), "test", &[step("gone")]).unwrap();
     store.erase(&gone.to_string(), &"asked for".into()).unwrap();
@@ -79,37 +82,32 @@ fn damage_is_found_by_the_start_whenever_it_was_done() {
 #[test]
 fn damage_done_while_the_store_runs_is_neither_believed_nor_copied() {
     let uses: [fn(&Store) -> Result<()>; 3] = [
-        |store| {
-            GARBLED
-                .map(symbol)
-                .try_for_each(|symbol| store.find(&Query::Symbol(symbol), &Page::default()).map(drop))
-        },
+        |store| store.find(&Query::Symbol(SYMBOL.into()), &Page::default()).map(drop),
         |store| {
             let gone = store.record_trace(&StartOptions::default(), "test", &[step("gone")]).unwrap();
             store.erase(&gone.to_string(), &"asked for".into()).map(drop)
         },
-        // So many other symbols land on nearly every page, which the stop then writes anew.
+        // So many other symbols that the stop merges them with those that are there.
         |store| {
-            record_symbols(store, GARBLED.end..10_000);
+            record_symbols(store, 10..11_000);
             store.close()
         },
     ];
-    // Twice what the cache holds.
-    let (directory, id) = sample(250_000);
     for use_index in uses {
+        let (directory, id) = sample();
         let store = Store::open(Config::new(directory.path())).unwrap();
         garble(directory.path());
         let error = use_index(&store).unwrap_err();
         assert_eq!(error.kind(), "storage_failed");
         assert!(error.to_string().contains("is damaged; a restart rebuilds the index"), "{error}");
         drop(store);
-        assert_eq!(start(directory.path()), (vec![id.clone()], true));
+        assert_eq!(start(directory.path()), (vec![id], true));
     }
 }
 
 #[test]
 fn lost_or_damaged_sums_cost_no_rebuild() {
-    let (directory, id) = sample(100_000);
+    let (directory, id) = sample();
     let sums = directory.path().join("index.redb.sums");
     let bytes = fs::read(&sums).unwrap();
     for damaged in [&[][..], &bytes[..bytes.len() / 2], &vec![0xFF; bytes.len()], &bytes] {
@@ -145,13 +143,13 @@ impl DiskHook for Kills {
 
 #[test]
 fn a_kill_in_the_middle_of_writing_it_costs_no_rebuild() {
-    let (directory, first) = sample(100_000);
+    let (directory, first) = sample();
     let kills = Arc::new(Kills { directory: directory.path().to_owned(), seen: Mutex::default() });
     let mut config = Config::new(directory.path());
     config.disk_hook = Some(Arc::clone(&kills) as _);
     let store = Store::open(config).unwrap();
     kills.seen.lock().1.clear();
-    let second = record_symbols(&store, 0..400);
+    let second = record_symbols(&store, 0..11_000);
     store.close().unwrap();
 
     let (expected, copies) = ((vec![first, second], false), std::mem::take(&mut kills.seen.lock().1));

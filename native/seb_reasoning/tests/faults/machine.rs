@@ -19,7 +19,6 @@ pub const DATA_DIR: &str = "var/data";
 /// Outside the data directory, so that no sync of that covers for a missing one here.
 pub const KEY_FILE: &str = "keys/signing.pem";
 pub const INDEX: &str = "var/data/index.redb";
-const INDEX_DRAFT: &str = "var/data/index.redb.tmp";
 const MARK_LEN: usize = 21;
 
 /// A disk, and what the store has said about it.
@@ -72,8 +71,6 @@ pub struct State {
     /// Whether a change has failed after which the store must refuse writes.
     pub is_broken: bool,
     is_opening: bool,
-    /// The index was just replaced, and the old file is being closed.
-    is_retiring_index: bool,
     counts: [usize; 2],
     last: String,
 }
@@ -94,7 +91,6 @@ impl Machine {
             failure: None,
             is_broken: false,
             is_opening: false,
-            is_retiring_index: false,
             counts: [0, 0],
             last: String::new(),
         });
@@ -137,21 +133,18 @@ impl Machine {
         state.scene.clone()
     }
 
-    /// The index's handles keep the names they were opened under, so its files are read instead.
+    /// The index's writes are many, so its file is read instead.
     fn read_index(&self, model: &mut Model) {
-        for name in [INDEX, INDEX_DRAFT] {
-            if let (true, Ok(contents)) = (model.has(Path::new(name)), fs::read(self.path(name))) {
-                model.overwrite(Path::new(name), contents);
-            }
+        if let (true, Ok(contents)) = (model.has(Path::new(INDEX)), fs::read(self.path(INDEX))) {
+            model.overwrite(Path::new(INDEX), contents);
         }
     }
 
     fn fail(&self, state: &mut State, path: &Path, change: Change, failure: Failure) -> io::Error {
         let (in_index, model) = (is_in_index(path, change), &mut state.scene.model);
-        // Nothing rests on a file that was replaced, and an index that cannot be opened is rebuilt.
-        state.is_broken = !(in_index && (state.is_retiring_index || state.is_opening));
+        // An index that cannot be opened is rebuilt.
+        state.is_broken = !(in_index && state.is_opening);
         match (change, failure) {
-            (Change::Write { .. }, _) if in_index && state.is_retiring_index => {}
             (Change::Write { position, bytes }, Failure::ShortWrite) => {
                 let prefix = &bytes[..bytes.len() / 2];
                 let file = File::options().write(true).open(self.root.path().join(path)).unwrap();
@@ -192,11 +185,8 @@ impl DiskHook for Machine {
         if !path.starts_with(self.root.path()) {
             return Ok(());
         }
-        let (state, mut path) = (&mut *self.state(), self.relative(path));
+        let (state, path) = (&mut *self.state(), self.relative(path));
         let in_index = is_in_index(path, change);
-        if in_index && !state.scene.model.has(path) {
-            path = Path::new(INDEX);
-        }
         let point = Point { in_index, number: state.counts[usize::from(in_index)] };
         state.counts[usize::from(in_index)] += 1;
         let what = describe(path, change, state);
@@ -207,7 +197,6 @@ impl DiskHook for Machine {
             moments.push(Moment { point, what: what.clone(), scene: state.scene.clone() });
         }
         if !in_index {
-            state.is_retiring_index = matches!(change, Change::SyncDir) && state.last == "rename index draft";
             state.last.clone_from(&what);
         }
         if let Some((_, failure)) = state.failure.take_if(|(at, _)| *at == point) {
@@ -221,8 +210,7 @@ impl DiskHook for Machine {
 }
 
 fn is_in_index(path: &Path, change: Change) -> bool {
-    (path == INDEX || path == INDEX_DRAFT)
-        && matches!(change, Change::Write { .. } | Change::Truncate { .. } | Change::Sync)
+    path == INDEX && matches!(change, Change::Write { .. } | Change::Truncate { .. } | Change::Sync)
 }
 
 /// Words that tell each place in the code where the store syncs from every other.
@@ -235,6 +223,7 @@ fn describe(path: &Path, change: Change, state: &State) -> String {
         "pem" => "key",
         "next" => "next key",
         "redb" => "index",
+        "keys" if name != "keys" => "keyring",
         other => other,
     };
     let last = &state.last;

@@ -2,6 +2,8 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test fails by panicking")]
 
+#[path = "../common/files.rs"]
+mod files;
 mod fsyncs;
 mod index;
 mod large_index;

@@ -9,30 +9,18 @@ use seb_reasoning::{Limits, Step};
 use serde_json::json;
 use tempfile::TempDir;
 
+use crate::files::file_with_symbol_hash;
+pub use crate::files::files_in;
+
 /// In memory if possible: real fsyncs would take most of the time, and prove nothing here.
 pub fn scratch() -> TempDir {
     TempDir::new_in("/dev/shm").or_else(|_| TempDir::new()).unwrap()
 }
 
-/// Every file below `directory`, sorted.
-pub fn files_in(directory: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path());
-    let mut files: Vec<_> =
-        entries.flat_map(|path| if path.is_dir() { files_in(&path) } else { vec![path] }).collect();
-    files.sort();
-    files
-}
-
 /// A file below `directory` that has `text` in it, or the hash that the index keeps of a symbol.
 pub fn file_holding(directory: &Path, text: &str) -> Option<PathBuf> {
-    let hash = blake3::hash(text.as_bytes());
-    let holds = |file: &PathBuf| {
-        let bytes = fs::read(file).unwrap();
-        [text.as_bytes(), &hash.as_bytes()[..16]]
-            .iter()
-            .any(|part| memchr::memmem::find(&bytes, part).is_some())
-    };
-    files_in(directory).into_iter().find(holds)
+    let holds = |file: &PathBuf| memchr::memmem::find(&fs::read(file).unwrap(), text.as_bytes()).is_some();
+    files_in(directory).into_iter().find(holds).or_else(|| file_with_symbol_hash(directory, text))
 }
 
 /// A step with `text` in its body and as its symbol, so that it reaches the index too.

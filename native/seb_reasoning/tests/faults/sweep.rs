@@ -163,7 +163,7 @@ fn nothing_acknowledged_is_lost_whichever_change_of_a_recovery_fails() {
         ("write records", "sync records", io, "write tail again"),
         ("write synced", "write records", Fault::Error(Failure::ShortWrite), "truncate segment"),
         ("write header", "sync header", Fault::Power(Loss::Data), "remove segment"),
-        ("write segment draft", "sync segment draft", torn, "rename index draft"),
+        ("write segment draft", "sync segment draft", torn, "rename keyring draft"),
         ("write synced", "rename next key", Fault::Kill, "rename next key"),
     ];
     let (mut points, mut cases) = (0, 0);
