@@ -100,7 +100,7 @@ fuzz:
 	done
 
 # Each is bench/bench_NAME.erl, whose first lines name the variables that set its sizes.
-BENCHES := $(addprefix bench-,otp_stores latency schedulers long_readers idle scale disk)
+BENCHES := $(addprefix bench-,otp_stores latency schedulers long_readers idle scale disk big_jobs)
 BENCH_ERL := erl -noshell -pa _build/bench -pa _build/default/lib/seb_reasoning/ebin
 heading = @printf '\n== %s ==\n' $(@:bench-%=%)
 

@@ -2,22 +2,33 @@
 %% distribution nor epmd. It ends with the process that started it.
 -module(other_vm).
 
--export([start/2, boot/2, call/2, call/4, stop/1, kill/1]).
+-export([start/2, start_through/2, boot/2, call/2, call/4, stop/1, kill/1]).
 
 -define(TIMEOUT_MS, 60_000).
 
 
 %% A VM with these command-line flags, running the application with these settings.
-start(Flags, Settings) ->
-    Vm = boot(Flags, Settings),
+start(Flags, Settings) -> started(boot(Flags, Settings)).
+
+
+%% The same, run by a command that is given `erl' and its flags as further arguments.
+start_through([Program | Args], Settings) ->
+    Erl = filename:join([code:root_dir(), "bin", "erl"]),
+    started(boot([], #{exec => {os:find_executable(Program), Args ++ [Erl]}}, Settings)).
+
+
+started(Vm) ->
     {ok, _} = call(Vm, application, ensure_all_started, [seb_reasoning]),
     Vm.
 
 
-%% The same, with the application configured but not started.
-boot(Flags, Settings) ->
+%% A VM with the application configured but not started.
+boot(Flags, Settings) -> boot(Flags, #{}, Settings).
+
+
+boot(Flags, Options, Settings) ->
     Paths = [ filename:absname(filename:dirname(code:which(Module))) || Module <- [seb_reasoning, ?MODULE] ],
-    {ok, Peer, _Node} = peer:start_link(#{
+    {ok, Peer, _Node} = peer:start_link(Options#{
                                           connection => standard_io,
                                           args => Flags ++ ["-pa" | Paths],
                                           wait_boot => ?TIMEOUT_MS

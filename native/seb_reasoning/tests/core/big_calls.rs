@@ -55,7 +55,9 @@ fn a_big_trace_is_recorded_imported_and_erased_like_a_small_one() {
     let after = marked(&log, "after");
 
     let mut copy = Log::trusting(&[&log]);
-    [&id, &base, &claim].iter().for_each(|id| drop(copy.import(&exported(&log, id, None)).unwrap()));
+    for id in [&id, &base, &claim] {
+        copy.import(&exported(&log, id, None)).unwrap();
+    }
     let holds = |log: &Log| {
         assert_whole(log, &id, &steps);
         assert_eq!(log.standing(&claim), Ok(Standing::Disputed));

@@ -85,9 +85,9 @@ fn standing_and_relatives_are_those_of_a_plain_walk() {
         // Mostly in order, so that chains form, but some come after those that rest on them.
         let (copy, mut order) = (Log::trusting(&[&log]), Vec::from_iter(0..TRACES));
         (0..4).for_each(|_| order.swap(random.random_range(0..40), random.random_range(0..40)));
-        order
-            .iter()
-            .for_each(|&it| drop(copy.import(&exported(&log, &graph.ids[it as usize], None)).unwrap()));
+        for &number in &order {
+            copy.import(&exported(&log, &graph.ids[number as usize], None)).unwrap();
+        }
         graph.check(&copy, &order);
 
         (0..6).for_each(|_| graph.link(&log, random));
