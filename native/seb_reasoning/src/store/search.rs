@@ -1,12 +1,13 @@
 //! Queries and standing.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::ops::Range;
 
 use super::chains::Relatives;
 use super::start::generate_id;
 use super::view::View;
-use super::{Ack, Store};
+use super::{Ack, Retry, Store};
 use crate::hash::sha256;
 use crate::index::schema::{self, Node, POSTING_SPAN, Posting, Row, SpanTimes, TIME_SPAN, Term, Way};
 use crate::json::Json;
@@ -15,10 +16,12 @@ use crate::record::Entry;
 use crate::standing::{self, Standing};
 use crate::step::TraceLevel;
 use crate::trace::ParentKind;
-use crate::{Body, Limits, Result, Timestamp, index};
+use crate::{Body, Error, Limits, Result, Timestamp, index};
 
 /// How many results a RESPONSE event holds.
 const RESPONSE_RESULTS: usize = 1000;
+/// How many traces a search by standing looks at for each result, before it judges the whole log instead.
+const LOOKUPS_A_RESULT: usize = 16;
 /// How many events a search from the newest reads the postings of at once, at the most.
 const LONGEST_STRETCH: u64 = 1 << 20;
 
@@ -143,14 +146,7 @@ impl<'a> Search<'a> {
             }
             Query::Ancestors(id) => self.by_relation(view.resolve(id)?, Way::Ancestors, |_| true),
             Query::Descendants(id) => self.by_relation(view.resolve(id)?, Way::Descendants, is_sealed),
-            Query::Standing(Standing::Unchallenged) => {
-                let others = self.standings()?;
-                self.by_term(Term::SEALED, |node| Ok(!others.contains_key(&node)))
-            }
-            Query::Standing(wanted) => {
-                let matching = self.standings()?.into_iter().filter(|(_, standing)| standing == wanted);
-                self.among(matching.map(|(node, _)| node), is_sealed)
-            }
+            Query::Standing(wanted) => self.by_standing(*wanted),
             Query::Open => self.open(),
         }?;
         Ok(self.found)
@@ -268,14 +264,47 @@ impl<'a> Search<'a> {
         self.among(nodes, wanted)
     }
 
+    fn by_standing(&mut self, wanted: Standing) -> Result<()> {
+        if self.limit < usize::MAX {
+            self.by_standing_of_each(wanted)?;
+        }
+        if !self.has_room() {
+            return Ok(());
+        }
+        let others = self.standings()?;
+        if wanted == Standing::Unchallenged {
+            return self.by_term(Term::SEALED, |node| Ok(!others.contains_key(&node)));
+        }
+        let matching = others.into_iter().filter(|(_, standing)| *standing == wanted);
+        self.among(matching.map(|(node, _)| node), |row| row.sealed.is_some())
+    }
+
+    /// Judges one trace after another, which fills a page soon if many match. It gives up otherwise,
+    /// at the trace that it has come to.
+    fn by_standing_of_each(&mut self, wanted: Standing) -> Result<()> {
+        const SPENT: Error = Error::Retry(Retry::Shortly);
+        let (view, left) = (self.view, Cell::new(self.limit.saturating_mul(LOOKUPS_A_RESULT)));
+        let spend = || left.get().checked_sub(1).map(|less| left.set(less)).ok_or(SPENT);
+        let standing = |node| {
+            let attackers = |node| spend().and_then(|()| attackers(view, node));
+            standing::standing_of(node, attackers, |node| {
+                spend().and_then(|()| view.notable_foundations(node))
+            })
+        };
+        match self.by_term(Term::SEALED, |node| Ok(standing(node)? == wanted)) {
+            Err(error) if error == SPENT => Ok(()),
+            outcome => outcome,
+        }
+    }
+
     fn among(&mut self, nodes: impl IntoIterator<Item = Node>, wanted: impl Fn(&Row) -> bool) -> Result<()> {
         let mut ranked = Vec::new();
         for node in nodes {
             let row = self.view.row(node)?;
             ranked.extend(wanted(&row).then(|| (row.rank(node), row.id())));
         }
-        self.found =
-            self.in_order(ranked, |(rank, _)| *rank).into_iter().take(self.limit).map(|(_, id)| id).collect();
+        let page = self.in_order(ranked, |(rank, _)| *rank).into_iter().take(self.limit - self.found.len());
+        self.found.extend(page.map(|(_, id)| id));
         Ok(())
     }
 

@@ -4,6 +4,7 @@ use std::thread;
 
 use rand::prelude::*;
 use seb_reasoning::ParentKind::{self, Challenges, Comments, Composes, Extends, Rebuts};
+use seb_reasoning::Standing::{Disputed, Unchallenged, Undermined, Upheld};
 use seb_reasoning::store::Effort;
 use seb_reasoning::{Error, Page, Query, StartOptions, Store, graph};
 
@@ -58,6 +59,11 @@ impl Graph {
         let reversed = Vec::from_iter(all.iter().map(|&(child, parent)| (parent, child)));
         let attacks = self.edges_where(|kind| kind.is_some_and(ParentKind::attacks));
         let rests_on = self.edges_where(|kind| kind.is_some_and(ParentKind::rests_on));
+        for wanted in [Unchallenged, Upheld, Disputed, Undermined] {
+            let expected = order.iter().filter(|&&it| naive_standing(it, &attacks, &rests_on) == wanted);
+            let expected = Vec::from_iter(expected.map(|&it| self.ids[it as usize].clone()));
+            assert_pages(store, &Query::Standing(wanted), 3, &expected);
+        }
         for (number, id) in (0..).zip(&self.ids) {
             assert_eq!(store.standing(id), Ok(naive_standing(number, &attacks, &rests_on)), "{number}");
             for (query, edges) in

@@ -18,7 +18,6 @@ const NEEDED: &[(&str, Fault, Option<&str>)] = &[
     ("sync key draft", POWER, None),
     ("sync keys/ after rename key draft", POWER, None),
     ("sync manifest draft", POWER, None),
-    ("sync data/ after rename manifest draft", POWER, None),
     ("sync records", POWER, None),
     ("sync table", POWER, None),
     ("sync log/ after sync header", POWER, None),
@@ -29,7 +28,6 @@ const NEEDED: &[(&str, Fault, Option<&str>)] = &[
     ("sync keys/ after rename next key draft", POWER, None),
     ("sync keys/ after rename next key", POWER, None),
     ("sync header", Fault::Power(Loss::Sectors), None),
-    ("sync data/ after the start", Fault::Kill, Some("rename manifest draft")),
     ("sync log/ after rename synced draft", Fault::Kill, Some("sync header")),
 ];
 
@@ -40,6 +38,8 @@ const OF_RECOVERY: &str = "sync tail again";
 const REDUNDANT: &[(&str, &str)] = &[
     ("sync data/ after create log", "the same directory is synced again for the manifest"),
     ("sync data/ after sync keys/", "it repeats that one, since the log's directory is still empty"),
+    ("sync data/ after rename manifest draft", "a new log's index puts its keys in the same directory"),
+    ("sync data/ after the start", "likewise, since a start that was killed there has made no index"),
     ("sync synced draft", "the file is made again if it is unreadable"),
     ("sync closing mark", "the mark only tells later damage from a torn write"),
     ("sync keyring draft", "an index whose keys are lost is rebuilt"),
