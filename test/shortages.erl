@@ -15,9 +15,7 @@ start(Command, Dir) ->
     ok = filelib:ensure_path(Dir),
     Vm = other_vm:start_through(Command, #{data_dir => filename:join(Dir, "data"), segment_bytes => 1}),
     %% With no descriptor, no module can be loaded.
-    {ok, Ours} = other_vm:call(Vm, application, get_key, [seb_reasoning, modules]),
-    {ok, Stdlib} = other_vm:call(Vm, application, get_key, [stdlib, modules]),
-    ok = other_vm:call(Vm, code, ensure_modules_loaded, [[?MODULE, support, logger_formatter | Ours ++ Stdlib]]),
+    ok = other_vm:call(Vm, code, ensure_modules_loaded, [[?MODULE, support]]),
     Vm.
 
 

@@ -59,7 +59,10 @@ impl Store {
         limit: TraceLevel,
     ) -> Result<(Event<'a>, TraceLevel)> {
         let (level, log) = (Cell::new(record.level()), &self.shared.log);
-        let source = |offset| log.read(offset, Parts::All).or_else(|_| log.read(offset, Parts::Front));
+        let source = |offset| match log.read(offset, Parts::All) {
+            Err(Error::Corrupt { .. }) => log.read(offset, Parts::Front),
+            outcome => outcome,
+        };
         let event = record.event(self.origin(), limit, |offset| {
             source(offset).inspect(|source| level.set(source.level()))
         })?;

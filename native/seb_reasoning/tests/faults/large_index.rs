@@ -93,11 +93,11 @@ fn damage_done_while_the_store_runs_is_neither_believed_nor_copied() {
             store.close()
         },
     ];
-    for use_index in uses {
+    for (number, use_index) in uses.into_iter().enumerate() {
         let (directory, id) = sample();
         let store = Store::open(Config::new(directory.path())).unwrap();
         garble(directory.path());
-        let error = use_index(&store).unwrap_err();
+        let error = use_index(&store).expect_err(&format!("use {number}"));
         assert_eq!(error.kind(), "storage_failed");
         assert!(error.to_string().contains("is damaged; a restart rebuilds the index"), "{error}");
         drop(store);
