@@ -154,8 +154,7 @@ public_modules() ->
     [ Module
       || Module <- lists:sort(Modules),
          lists:prefix("seb_reasoning", atom_to_list(Module)),
-         is_public(Module),
-         not lists:member(Module, [seb_reasoning_mirror, seb_reasoning_critic_llm, seb_reasoning_critic_rules]) ].
+         is_public(Module) ].
 
 
 is_public(Module) ->
@@ -170,6 +169,10 @@ every_function_answers(Vm, Module) ->
     ?assertMatch(#{failure := null}, other_vm:call(Vm, seb_reasoning, stats, [])).
 
 
+%% Callbacks get their arguments from a mirror and its log.
+is_for_users(seb_reasoning_mirror, Name) when Name =:= enter; Name =:= init; Name =:= terminate; Name =:= format_status -> false;
+is_for_users(seb_reasoning_mirror, Name) when Name =:= handle_call; Name =:= handle_cast; Name =:= handle_info -> false;
+is_for_users(Module, critique) -> Module =:= seb_reasoning;
 is_for_users(_, Name) -> not lists:member(Name, [module_info, behaviour_info]).
 
 
@@ -193,6 +196,8 @@ in_place_of(Argument) ->
 
 fault(Module, Name, Args) ->
     try apply(Module, Name, Args) of
+        {ok, Mirror} when Name =:= start_link -> [ failed_to_stop || seb_reasoning_mirror:stop(Mirror) =/= ok ];
+        {error, _} when Name =:= init; Name =:= start_link -> [];
         {error, Reason} -> [ {returned, seb_reasoning:format_error(Reason)} || not is_refusal(Reason) ];
         Store when Module =:= seb_reasoning_test, Name =:= start -> [ failed_to_stop || seb_reasoning_test:stop(Store) =/= ok ];
         _ -> []
@@ -207,6 +212,7 @@ is_refusal(_) -> false.
 
 may_raise(seb_reasoning_nif, _, Reason) -> is_refusal(Reason);
 may_raise(seb_reasoning_knowledge, query_related_traces, Reason) -> is_refusal(Reason);
+may_raise(seb_reasoning_mirror, Name, _) -> Name =/= start_link;
 may_raise(Module, _, _) -> Module =:= seb_reasoning_test.
 
 
@@ -235,6 +241,10 @@ arguments(seb_reasoning_flow, _, _, _) -> [support:open(#{}), site, label, flow_
 arguments(seb_reasoning_kernel, _, _, _) -> [1, <<"hash">>];
 arguments(seb_reasoning_policy, on_policy_authorize, _, Id) -> [p, a, r, true, why, (options(Id))#{steps => [step()]}];
 arguments(seb_reasoning_policy, on_policy_anomaly, _, Id) -> [kind, details, (options(Id))#{steps => [step()]}];
+arguments(seb_reasoning_mirror, Name, _, _) when Name =:= start_link; Name =:= child_spec ->
+    [#{id => m, watch => nobody, budget => 1, step_types => [thought], critic => {seb_reasoning_critic_rules, rules()}}];
+arguments(seb_reasoning_critic_rules, _, _, _) -> [rules()];
+arguments(seb_reasoning_critic_llm, _, _, _) -> [#{url => "http://127.0.0.1/", model => m, api_key => "k", parameters => #{k => 1}}];
 arguments(seb_reasoning_test, start, _, _) -> [#{trusted_keys => []}];
 arguments(_, Name, _, Id) -> entry_point_arguments(string:prefix(atom_to_list(Name), "seb_reasoning_"), Name, Id).
 
@@ -255,6 +265,9 @@ options(Id) -> #{agent_id => a, competency => c, query => q, parents => [{extend
 
 
 flow_options() -> #{arg => a, trace_level => restricted, controlFlow => #{guardPosition => pre}, id => i}.
+
+
+rules() -> #{rules => [#{pattern => p, step_types => [thought], severity => warn, summary => s}]}.
 
 
 step() -> #{type => tool_call, tool => t, args => 1, symbols => [s]}.
