@@ -32,7 +32,7 @@ fn record_symbols(store: &Store, numbers: Range<usize>) -> String {
 /// the group that is being filled.
 fn sample() -> (TempDir, String) {
     let directory = TempDir::new().unwrap();
-    let [_, id] = [100_000..240_000, 0..20_000].map(|numbers| {
+    let [_, id] = [100_000..360_000, 0..20_000].map(|numbers| {
         let store = Store::open(Config::new(directory.path())).unwrap();
         let id = record_symbols(&store, numbers);
         store.close().unwrap();
@@ -96,6 +96,8 @@ fn damage_done_while_the_store_runs_is_neither_believed_nor_copied() {
     for (number, use_index) in uses.into_iter().enumerate() {
         let (directory, id) = sample();
         let store = Store::open(Config::new(directory.path())).unwrap();
+        // A debug build of redb reads every page as it opens. This reads more others than its cache holds.
+        store.erase(&store.list(&Page::default()).unwrap()[0], &"asked for".into()).unwrap();
         garble(directory.path());
         let error = use_index(&store).expect_err(&format!("use {number}"));
         assert_eq!(error.kind(), "storage_failed");
