@@ -52,6 +52,9 @@ impl Import {
                 trace_id,
             )?;
         }
+        // Closing packs what was imported, which takes memory of its own.
+        drop(bundles);
+        drop(inputs);
         store.close()?;
         Ok(Exit::Success)
     }
