@@ -25,6 +25,7 @@ traces_test_() ->
                   fun a_chat_keeps_odd_content_or_is_refused_whole/0,
                   fun a_bundle_is_hashed_and_signed/0,
                   fun an_export_withholds_steps_above_a_level/0,
+                  fun an_export_is_not_blown_up_by_repeating_an_id/0,
                   fun a_diagram_escapes_names_and_text/0]) ++
     support:each(#{max_step_bytes => 1024, max_depth => 8, max_steps => 2}, [fun limits_are_kept/0]) ++
     support:each(#{max_open_traces => 2}, [fun one_open_trace_too_many_abandons_another/0]).
@@ -267,6 +268,13 @@ an_export_withholds_steps_above_a_level() ->
                  bundles(Id, Options)),
     {ok, Diagram} = seb_reasoning:export(Id, mermaid, Options),
     ?assertMatch({{_, _}, nomatch}, {binary:match(Diagram, <<"plain">>), binary:match(Diagram, <<"secret">>)}).
+
+
+an_export_is_not_blown_up_by_repeating_an_id() ->
+    Id = sealed(#{}, [thought(binary:copy(<<"x">>, 4 bsl 20))]),
+    {ok, Once} = seb_reasoning:export(Id, json),
+    ?assert({ok, <<Once/binary, Once/binary>>} =:= seb_reasoning:export([Id, Id], json)),
+    refused(too_large, fun() -> seb_reasoning:export(lists:duplicate(100_000, Id), json) end).
 
 
 a_diagram_escapes_names_and_text() ->

@@ -31,7 +31,15 @@ start_link() -> gen_server:start_link({local, ?MODULE}, ?MODULE, [], []).
 
 
 -spec follow(term()) -> {ok, reference()} | seb_reasoning:error().
-follow(Id) ->
+follow(Given) ->
+    %% As a binary, since a deep list can spell a short id and still be too large to send.
+    case seb_reasoning_call:quick({id, Given}) of
+        {ok, Id} -> follow_id(Id);
+        Error -> Error
+    end.
+
+
+follow_id(Id) ->
     case on_disk({get_steps, Id, 0, 0}) of
         {ok, {Origin, RunId, []}} -> call({follow, Id, {Origin, RunId}}, seb_reasoning_call:not_started());
         Error -> Error

@@ -12,10 +12,14 @@ pub use mermaid::MermaidSequenceDiagram;
 pub use summary::step_summary;
 pub use timeline::TraceTimeline;
 
+use std::collections::HashSet;
+
+use indexmap::IndexSet;
+
 use crate::step::TraceLevel;
 use crate::trace_source::TraceSource;
 use crate::word::words;
-use crate::{Error, Result, Store, Timestamp, bundle};
+use crate::{Error, Limits, Result, Store, Timestamp, bundle};
 
 words! {
     /// What [`Store::export`] writes.
@@ -52,12 +56,10 @@ impl Store {
         let level = max_trace_level.unwrap_or(TraceLevel::Restricted);
         let read = |id: &String| self.stored_trace(id, level);
         let as_text = |write: &dyn Fn(&dyn TraceSource, &mut String) -> Result<()>, start: &str| {
-            let mut out = start.to_owned();
-            ids.iter().try_for_each(|id| write(&read(id)?, &mut out)).map(|()| out)
+            write_each(ids, start.to_owned(), |id, out| write(&read(id)?, out))
         };
         let as_lines = |write: &dyn Fn(&String, &mut Vec<u8>) -> Result<()>| {
-            let mut out = Vec::new();
-            ids.iter().try_for_each(|id| write(id, &mut out).map(|()| out.push(b'\n')))?;
+            let out = write_each(ids, Vec::new(), |id, out| write(id, out).map(|()| out.push(b'\n')))?;
             String::from_utf8(out).map_err(Error::internal)
         };
         match format {
@@ -69,7 +71,8 @@ impl Store {
             Format::Sexpr => as_text(&sexpr::write, ""),
             Format::ReasoningEvents => as_text(&reasoning_events::write, ""),
             Format::Mermaid => {
-                let traces = ids.iter().map(read).collect::<Result<Vec<_>>>()?;
+                let traces =
+                    IndexSet::<_>::from_iter(ids).into_iter().map(read).collect::<Result<Vec<_>>>()?;
                 Ok(MermaidSequenceDiagram::of(&traces)?.render())
             }
             Format::Timeline => {
@@ -88,6 +91,24 @@ impl Store {
             }
         }
     }
+}
+
+/// A short list can name one large trace so often that its text would take all memory.
+fn write_each<Out: AsRef<[u8]>>(
+    ids: &[String],
+    mut out: Out,
+    write: impl Fn(&String, &mut Out) -> Result<()>,
+) -> Result<Out> {
+    let (mut seen, mut repeated) = (HashSet::new(), 0);
+    for id in ids {
+        let before = out.as_ref().len();
+        write(id, &mut out)?;
+        repeated += if seen.insert(id) { 0 } else { out.as_ref().len() - before };
+        if repeated > Limits::MAX_CALL_BYTES {
+            return Err(Error::TooLarge { what: "the text of repeated ids", limit: Limits::MAX_CALL_BYTES });
+        }
+    }
+    Ok(out)
 }
 
 /// When a trace was sealed. Its duration is rounded down, so its last step can seem to come later.

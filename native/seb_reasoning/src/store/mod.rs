@@ -40,6 +40,7 @@ mod salvage;
 mod search;
 mod shared;
 mod sharing;
+mod standings;
 mod start;
 mod state;
 mod threads;

@@ -1,7 +1,7 @@
 //! A trace as a page about it shows it: its head, and some of its steps.
 
 use super::reading::{read_step, read_trace};
-use super::search::standing_at;
+use super::standings::standing_at;
 use super::view::View;
 use super::{Ack, Store};
 use crate::index::schema::{Node, Row};

@@ -1,10 +1,10 @@
-//! Queries and standing.
+//! Queries, a page at a time.
 
 use std::cell::Cell;
-use std::collections::HashMap;
 use std::ops::Range;
 
 use super::chains::Relatives;
+use super::standings::{all_standings, standing_within};
 use super::start::generate_id;
 use super::view::View;
 use super::{Ack, Retry, Store};
@@ -13,7 +13,7 @@ use crate::index::schema::{self, Node, POSTING_SPAN, Posting, Row, SpanTimes, TI
 use crate::json::Json;
 use crate::query::{Page, Query};
 use crate::record::Entry;
-use crate::standing::{self, Standing};
+use crate::standing::Standing;
 use crate::step::TraceLevel;
 use crate::trace::ParentKind;
 use crate::{Body, Error, Limits, Result, Timestamp, index};
@@ -66,29 +66,6 @@ impl Store {
             Ok(ids)
         })
     }
-
-    /// Where a trace, open or sealed, stands.
-    pub fn standing(&self, id: &str) -> Result<Standing> {
-        self.call(Ack::Synced, |view| standing_at(view, view.resolve(id)?))
-    }
-}
-
-pub(super) fn standing_at(view: View, node: Node) -> Result<Standing> {
-    // With no attack in the log, no foundation need be looked at.
-    if !view.has_any(&Term::ATTACKER.prefix())? {
-        return Ok(Standing::Unchallenged);
-    }
-    standing::standing_of(node, |node| attackers(view, node), |node| view.notable_foundations(node))
-}
-
-fn attackers(view: View, node: Node) -> Result<Vec<Node>> {
-    let mut attackers = Vec::new();
-    for child in view.children(node, ParentKind::attacks)? {
-        if view.row(child)?.completed().is_some() {
-            attackers.push(child);
-        }
-    }
-    Ok(attackers)
 }
 
 struct Search<'a> {
@@ -271,7 +248,7 @@ impl<'a> Search<'a> {
         if !self.has_room() {
             return Ok(());
         }
-        let others = self.standings()?;
+        let others = all_standings(self.view)?;
         if wanted == Standing::Unchallenged {
             return self.by_term(Term::SEALED, |node| Ok(!others.contains_key(&node)));
         }
@@ -285,13 +262,7 @@ impl<'a> Search<'a> {
         const SPENT: Error = Error::Retry(Retry::Shortly);
         let (view, left) = (self.view, Cell::new(self.limit.saturating_mul(LOOKUPS_A_RESULT)));
         let spend = || left.get().checked_sub(1).map(|less| left.set(less)).ok_or(SPENT);
-        let standing = |node| {
-            let attackers = |node| spend().and_then(|()| attackers(view, node));
-            standing::standing_of(node, attackers, |node| {
-                spend().and_then(|()| view.notable_foundations(node))
-            })
-        };
-        match self.by_term(Term::SEALED, |node| Ok(standing(node)? == wanted)) {
+        match self.by_term(Term::SEALED, |node| Ok(standing_within(view, node, spend)? == wanted)) {
             Err(error) if error == SPENT => Ok(()),
             outcome => outcome,
         }
@@ -325,18 +296,5 @@ impl<'a> Search<'a> {
             self.found.extend(part.into_iter().map(|(_, run_id)| run_id));
         }
         Ok(())
-    }
-
-    /// Of every trace that is not unchallenged.
-    fn standings(&self) -> Result<HashMap<Node, Standing>> {
-        let (view, mut attacked) = (self.view, Vec::new());
-        view.scan(&Term::ATTACKER.prefix(), &Term::ATTACKER.prefix(), |_, postings| {
-            for posting in index::decode_all::<Posting>(postings)? {
-                attacked.extend(view.parents(posting.node(), ParentKind::attacks)?);
-            }
-            Ok(true)
-        })?;
-        let dependents = |node| view.children(node, ParentKind::rests_on);
-        standing::all_standings(attacked, |node| attackers(view, node), dependents)
     }
 }

@@ -63,6 +63,7 @@ impl<'a> Call<'_, 'a> {
                 reader.limits.check_agent(&agent_id)?;
                 self.ok(&*agent_id)
             }
+            ("id", &[id]) => self.ok(&*reader.text("the id", id)?),
             ("partition", &[partition]) => self.ok(self.partition(partition)?.to_string()),
             ("canonical_json", &[term]) => {
                 let value =
