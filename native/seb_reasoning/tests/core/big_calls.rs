@@ -23,7 +23,7 @@ const STEPS: usize = 1500;
 /// Over a megabyte in all, so that the scratch file is written to.
 fn many_steps() -> Vec<Step> {
     let step = |number: usize| {
-        let level = if number % 2 == 0 { "restricted" } else { "public-safe" };
+        let level = if number.is_multiple_of(2) { "restricted" } else { "public-safe" };
         let content = format!("{number:01000}");
         json!({"type": "Thought", "content": content, "symbols": [format!("s{number}"), "all"], "traceLevel": level})
     };
