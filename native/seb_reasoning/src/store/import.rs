@@ -13,10 +13,11 @@ use super::{Ack, Store};
 use crate::bundle::{Bundle, Proof, Verified};
 use crate::hash::Digest;
 use crate::index::schema::{self, Node};
+use crate::json::RawJson;
 use crate::record::{Entry, ImportedStep, Run, Sealed, Source};
 use crate::step::{Step, StepType};
 use crate::trace::{Header, Parent, ParentKind, RecordedStep, Seal};
-use crate::{Body, Error, Limits, Result, critique};
+use crate::{Body, Error, Result, critique};
 
 /// The steps of an import, ready to append.
 enum Steps {
@@ -122,7 +123,7 @@ impl Store {
     }
 
     fn check_body(&self, body: Option<&Body>) -> Result<()> {
-        body.map_or(Ok(()), |body| body.value()?.canonical_within("a step or query", self.limits()).map(drop))
+        body.map_or(Ok(()), |body| body.check_within("a step or query", self.limits()))
     }
 }
 
@@ -186,8 +187,8 @@ impl<'p> Sources<'p> {
         }
         let names =
             matches!(step.step_type, Some(StepType::Challenge | StepType::Rebuttal | StepType::Compose));
-        let parsed = names.then(|| Step::parse(body.json().as_bytes(), &Limits::CEILING));
-        let Some(Ok(Step { targets, target_step, .. })) = parsed else { return };
+        let parsed = names.then(|| Step::outline(RawJson::written(body.json())));
+        let Some(Some(Step { targets, target_step, .. })) = parsed else { return };
         let source = Source { offset, target_step };
         if let Some((kind, _)) = targets.first() {
             let of_kind = self.parents.iter().filter(|parent| parent.kind == *kind);

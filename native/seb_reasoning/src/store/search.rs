@@ -47,9 +47,15 @@ impl Store {
         let data = Body::new("the query", &data, self.limits())?;
         self.call(Ack::Synced, |view| {
             let ids = Search::new(view, *query == Query::Open, &Page::default())?.run(query)?;
+            // The response is workspace-safe, so it must not tell which private steps have a symbol.
+            let page = Page { max_trace_level: Some(TraceLevel::default()), ..Page::default() };
+            let public = matches!(query, Query::Symbol(_))
+                .then(|| Search::new(view, false, &page)?.run(query))
+                .transpose()?;
+            let told = public.as_ref().unwrap_or(&ids);
             let shown =
-                Body::new("the results", &Json::array(ids.iter().take(RESPONSE_RESULTS)), &Limits::CEILING)?;
-            let (count, results_hash) = (ids.len() as u64, sha256(Json::array(&ids).canonical()));
+                Body::new("the results", &Json::array(told.iter().take(RESPONSE_RESULTS)), &Limits::CEILING)?;
+            let (count, results_hash) = (told.len() as u64, sha256(Json::array(told).canonical()));
             let (query_id, agent_id, data_hash) = (generate_id(), agent_id.to_owned(), data.hash());
             let asked = Entry::Query {
                 query_id: query_id.clone(),

@@ -129,3 +129,16 @@ fn where_a_page_ends_says_nothing_of_a_withheld_steps_size() {
     let count = |level| log.step_page(&id, 0, 10, level).unwrap().steps.len();
     assert_eq!([TraceLevel::WorkspaceSafe, TraceLevel::Restricted].map(count), [2, 1]);
 }
+
+#[test]
+fn a_recorded_search_does_not_tell_which_private_steps_have_a_symbol() {
+    let log = Log::new();
+    let ids = ["workspace-safe", "restricted"].map(|level| {
+        let steps = [crate::logs::marked_step("x", level)];
+        log.record_trace(&Default::default(), "test", &steps).unwrap().to_string()
+    });
+    assert_eq!(log.query(&Query::Symbol("x-symbol".into()), None), Ok(ids.to_vec()));
+    let response = history(&log, "queries", Mode::Replay, TraceLevel::WorkspaceSafe).pop().unwrap();
+    let told = ["count", "results"].map(|key| crate::support::field(&response, key));
+    assert_eq!(told, [serde_json::json!(1), serde_json::json!([ids[0]])]);
+}
