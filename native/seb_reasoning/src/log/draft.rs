@@ -1,16 +1,21 @@
-//! The next contents of a full segment. Blocks go to the file as they fill, so that memory holds
-//! only the records that point into them.
+//! The next contents of a full segment. Blocks go to the file as they fill, and the records
+//! that point into them follow at the end.
 
 use std::collections::{HashMap, HashSet};
 
+use super::Log;
+use super::append::WRITE_BYTES;
 use super::block::{self, BLOCK_BYTES};
 use super::frame::{self, Frame, HEADER_LEN, Head, Parts, Text};
 use super::segment::Segment;
-use crate::disk::{Disk, DiskFile, draft_of};
+use crate::disk::{DiskFile, draft_of};
 use crate::{Error, Result};
 
 /// No block is at this position, so a body that points there reads as damaged.
 const UNKNOWN_BLOCK: u32 = 0;
+
+/// More records than this, as a big call leaves, wait in a scratch file.
+const MOST_RECORD_BYTES: usize = 16 << 20;
 
 /// What to take out of a record.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -52,6 +57,7 @@ impl Losses {
 }
 
 pub struct Draft<'s> {
+    log: &'s Log,
     old: &'s Segment,
     file: DiskFile,
     /// The bytes in the file so far.
@@ -61,6 +67,8 @@ pub struct Draft<'s> {
     /// For the next block.
     texts: Vec<u8>,
     records: Vec<u8>,
+    /// Those before them, and their length.
+    spilled: Option<(DiskFile, usize)>,
     starts: Vec<usize>,
     losses: Losses,
     /// Where the blocks that lose nothing are now. They are copied as they are, damaged or not.
@@ -68,15 +76,17 @@ pub struct Draft<'s> {
 }
 
 impl<'s> Draft<'s> {
-    pub fn begin(disk: &Disk, old: &'s Segment, packs: bool, losses: Losses) -> Result<Self> {
+    pub fn begin(log: &'s Log, old: &'s Segment, packs: bool, losses: Losses) -> Result<Self> {
         let mut draft = Self {
+            log,
             old,
-            file: disk.create(&draft_of(&old.file.path))?,
+            file: log.disk.create(&draft_of(&old.file.path))?,
             len: 0,
             packs,
             packer: block::Packer::new()?,
             texts: Vec::new(),
             records: Vec::new(),
+            spilled: None,
             starts: Vec::new(),
             losses,
             kept: HashMap::new(),
@@ -86,7 +96,10 @@ impl<'s> Draft<'s> {
     }
 
     pub fn copy(&mut self, offset: u64, bytes: &[u8], strip: Strip) -> Result<()> {
-        self.starts.push(self.records.len());
+        if self.records.len() > MOST_RECORD_BYTES {
+            self.spill()?;
+        }
+        self.starts.push(self.records_len());
         let Ok(mut frame) =
             Frame::decode(offset, bytes, if strip == Strip::Nothing { Parts::All } else { Parts::Front })
         else {
@@ -105,18 +118,38 @@ impl<'s> Draft<'s> {
     }
 
     /// Takes the old file's place, durably.
-    pub fn finish(mut self, disk: &Disk) -> Result<()> {
+    pub fn finish(mut self) -> Result<()> {
         // An empty block shows that it is packed.
         if !self.texts.is_empty() || (self.packs && self.len == HEADER_LEN) {
             self.write_block()?;
         }
-        let ends = self.starts.iter().copied().chain([self.records.len()]);
+        let ends = self.starts.iter().copied().chain([self.records_len()]);
         let bounds = ends.map(|start| position(self.len + start)).collect::<Result<Vec<_>>>()?;
+        if let Some((scratch, len)) = self.spilled.take() {
+            for start in (0..len).step_by(WRITE_BYTES) {
+                self.write(&scratch.read(start as u64, WRITE_BYTES)?)?;
+            }
+        }
         self.records.extend(self.old.header.mark(self.old.next_offset()));
         self.records.extend(frame::encode_table(&bounds));
         self.file.write(self.len as u64, &self.records)?;
         self.file.sync()?;
-        disk.rename(&self.file.path, &self.old.file.path)
+        self.log.disk.rename(&self.file.path, &self.old.file.path)
+    }
+
+    fn records_len(&self) -> usize {
+        self.spilled.as_ref().map_or(0, |(_, len)| *len) + self.records.len()
+    }
+
+    fn spill(&mut self) -> Result<()> {
+        let (scratch, len) = match &mut self.spilled {
+            Some(spilled) => spilled,
+            None => self.spilled.insert((self.log.disk.scratch(&self.log.dir)?, 0)),
+        };
+        scratch.write(*len as u64, &self.records)?;
+        *len += self.records.len();
+        self.records.clear();
+        Ok(())
     }
 
     fn place(&mut self, text: Text) -> Result<[u32; 3]> {

@@ -67,9 +67,9 @@ impl Log {
             })?;
         }
         if losses.any || packs != was_packed {
-            let mut draft = Draft::begin(&self.disk, &old, packs, losses)?;
+            let mut draft = Draft::begin(self, &old, packs, losses)?;
             old.each_frame(|offset, bytes| draft.copy(offset, bytes, strip(offset)))?;
-            draft.finish(&self.disk)?;
+            draft.finish()?;
             self.segments.lock().open.pop(&span.start);
         }
         Ok(())

@@ -116,6 +116,7 @@ impl<'a> Search<'a> {
     }
 
     fn run(mut self, query: &Query) -> Result<Vec<String>> {
+        query.validate()?;
         let view = self.view;
         let is_sealed = |row: &Row| row.sealed.is_some();
         match query {

@@ -87,6 +87,21 @@ fn a_big_call_that_is_refused_at_its_last_step_records_nothing() {
 }
 
 #[test]
+fn a_big_call_is_packed_though_its_records_are_not_all_held() {
+    let mut log = Log::new();
+    // Symbols stay in the records, so these have over 16 MiB of them.
+    let step =
+        |number| json!({"type": "Thought", "content": number, "symbols": [format!("{number:030000}")]});
+    let steps = Vec::from_iter((0..600).map(|number| try_step(&step(number)).unwrap()));
+    let id = log.record_trace(&by("a"), "test", &steps).unwrap().to_string();
+    let whole = log.get_trace(&id).unwrap();
+    log.restart();
+    assert!(fs::metadata(&log.segments()[0]).unwrap().len() < 20 << 20);
+    assert!(log.get_trace(&id).unwrap() == whole);
+    log.passes();
+}
+
+#[test]
 fn one_step_can_have_very_many_symbols() {
     let mut log = Log::new();
     let symbols = Vec::from_iter((0..1000).map(|number| format!("s{number}")));

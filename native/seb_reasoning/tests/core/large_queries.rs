@@ -77,6 +77,8 @@ fn a_range_of_times_is_paged_across_a_long_log() {
             &Vec::from_iter(expected.map(|(id, _)| id.clone())),
         );
     }
+    let reversed = log.find(&Query::TimeRange(times[1], times[0]), &Page::default());
+    assert_eq!(reversed.unwrap_err().kind(), "invalid_argument");
     assert_pages(&log, &Query::Agent("a".into()), 5, &ids);
     assert_eq!(
         log.find(&Query::Agent("b".into()), &Page { newest_first: true, ..Page::default() }),

@@ -291,7 +291,8 @@ impl World {
                 [Query::Challenges, Query::Ancestors, Query::Descendants]
                     .map(|query| query(trace.id.clone())),
             );
-            queries.push(Query::TimeRange(trace.created_at, other.created_at));
+            let times = [trace.created_at, other.created_at];
+            queries.push(Query::TimeRange(times[0].min(times[1]), times[0].max(times[1])));
         }
         queries
     }
