@@ -100,13 +100,13 @@ fuzz:
 	done
 
 # Each is bench/bench_NAME.erl, whose first lines name the variables that set its sizes.
-BENCHES := $(addprefix bench-,otp_stores latency schedulers long_readers idle scale disk big_jobs)
+BENCHES := $(addprefix bench-,otp_stores latency schedulers long_readers idle scale disk)
 BENCH_ERL := erl -noshell -pa _build/bench -pa _build/default/lib/seb_reasoning/ebin
 heading = @printf '\n== %s ==\n' $(@:bench-%=%)
 
-.PHONY: $(BENCHES) bench-side_by_side bench-bundles bench-graph bench-narration bench-modules soak
+.PHONY: $(BENCHES) bench-side_by_side bench-big_jobs bench-bundles bench-graph bench-narration bench-modules soak
 
-bench: bench-side_by_side $(BENCHES) bench-bundles bench-graph bench-narration bench-cluster
+bench: bench-side_by_side $(BENCHES) bench-big_jobs bench-bundles bench-graph bench-narration bench-cluster
 
 bench-side_by_side: bench-modules
 	$(heading)
@@ -117,10 +117,10 @@ $(BENCHES) soak: bench-modules
 	$(heading)
 	@$(BENCH_ERL) -run bench main $(@:bench-%=%) _build/bench
 
-bench-bundles: bench-modules
+bench-big_jobs bench-bundles: bench-modules
 	$(heading)
 	cargo build --locked --release -p seb_reasoning_cli
-	@SEB_REASONING_BIN="$(abspath $(or $(CARGO_TARGET_DIR),target))/release/seb-reasoning" $(BENCH_ERL) -run bench main bundles _build/bench
+	@SEB_REASONING_BIN="$(abspath $(or $(CARGO_TARGET_DIR),target))/release/seb-reasoning" $(BENCH_ERL) -run bench main $(@:bench-%=%) _build/bench
 
 bench-graph bench-narration:
 	$(heading)

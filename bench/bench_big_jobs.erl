@@ -1,7 +1,7 @@
 %% What a big job costs, and how long another agent waits beside it.
 %%
 %% BENCH_CHAIN: traces in the long chain. BENCH_TRACES: traces in the log that is paged and erased from.
-%% BENCH_STEPS: steps of the big call, and steps with a new symbol each.
+%% BENCH_STEPS: steps of the big call, and steps with a new symbol each. SEB_REASONING_BIN: the command.
 -module(bench_big_jobs).
 
 -export([run/1]).
@@ -19,7 +19,7 @@ run(Scratch) ->
     {Key, Bundle} = bench_app:with(Scratch, #{}, fun() -> big_record(Steps) end),
     Import = fun() -> {ok, _} = seb_reasoning:import(Bundle) end,
     bench_app:with(Scratch, #{trusted_keys => [Key]}, fun() -> beside("its import", Import) end),
-    [ bench_app:with(Scratch, #{}, fun() -> new_symbols(Steps, Each) end) || Each <- [3, 100, Steps] ],
+    [ bench_app:with(Scratch, #{}, fun() -> new_symbols(Steps, Each) end) || Each <- [10, Steps] ],
     ok.
 
 
@@ -83,11 +83,16 @@ new_symbols(Count, Each) ->
                                   lists:seq(1, Each)),
                     {ok, _} = seb_reasoning:finalize(Run)
             end,
+    Dir = bench_app:stat(data_dir),
+    Tail = ["tail", "--follow", "--data-dir", Dir, "reasoning/challenges"],
+    Reader = open_port({spawn_executable, os:getenv("SEB_REASONING_BIN")}, [{args, Tail}]),
     beside(io_lib:format("~b steps with a new symbol, ~b a trace", [Count, Each]),
            fun() -> in_parallel(Count div Each, Trace) end),
     timer:sleep(6000),
-    Sizes = [ mib(bench_os:bytes(filename:join(bench_app:stat(data_dir), Name))) || Name <- ["index.redb", "log"] ],
-    io:format("  index ~.1f MiB, log ~.1f MiB~n", Sizes).
+    Sizes = [ mib(bench_os:bytes(filename:join(Dir, Name))) || Name <- ["index.redb", "log"] ],
+    io:format("  with a reader in another process: index ~.1f MiB, log ~.1f MiB~n", Sizes),
+    {os_pid, ReaderPid} = erlang:port_info(Reader, os_pid),
+    "" = os:cmd("kill " ++ integer_to_list(ReaderPid)).
 
 
 %% Runs Job while one agent emits steps and another also waits for the disk, and gives its result.

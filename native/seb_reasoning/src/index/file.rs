@@ -25,7 +25,12 @@ use crate::{Error, Result};
 
 pub(super) type Bytes = &'static [u8];
 pub(super) type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
-const TABLE: TableDefinition<Bytes, Bytes> = TableDefinition::new("index");
+type Tables<'t> = [Table<'t, Bytes, Bytes>; 3];
+/// redb fills a page only at the very end of a table, and half of one elsewhere. So rows and run
+/// ids, which mostly come in order and are most of the index, each have a table.
+const TABLES: [TableDefinition<Bytes, Bytes>; 3] =
+    [TableDefinition::new("index"), TableDefinition::new("rows"), TableDefinition::new("runs")];
+const MAIN: usize = 0;
 const HEAD_KEY: &[u8] = b"H";
 /// Enough for the branches of a large tree. The kernel's cache serves the leaves nearly as fast.
 const CACHE_BYTES: usize = 4 << 20;
@@ -47,8 +52,8 @@ enum Handle {
 
 /// The file as it was at one commit.
 pub struct Snapshot {
-    // Declared first, so that it is dropped before the database is.
-    table: ReadOnlyTable<Bytes, Bytes>,
+    // Declared first, so that they are dropped before the database is.
+    tables: [ReadOnlyTable<Bytes, Bytes>; 3],
     handle: Handle,
     path: PathBuf,
     pub head: Head,
@@ -114,16 +119,16 @@ impl Snapshot {
 
     /// Writes overlays durably, and returns the file as it then is.
     pub fn commit(&self, overlays: &[&Overlay], head: Head) -> Result<Self> {
-        self.write(head, |table, symbols, keys| {
+        self.write(head, |tables, symbols, keys| {
             for overlay in overlays {
                 for key in &overlay.removed {
-                    table.remove(&key[..])?;
+                    tables[table_of(key)].remove(&key[..])?;
                 }
                 for (key, value) in &overlay.entries {
-                    table.insert(&key[..], &value.bytes[..])?;
+                    tables[table_of(key)].insert(&key[..], &value.bytes[..])?;
                 }
                 symbols.add(
-                    table,
+                    &mut tables[MAIN],
                     keys,
                     overlay.symbols.iter().flat_map(|trace| trace.postings()).collect(),
                 )?;
@@ -134,11 +139,11 @@ impl Snapshot {
 
     /// Removes `entries`, and for good the symbols of the traces that were sealed at these offsets.
     pub fn erase(&self, entries: &[Key], seal_offsets: &[u64]) -> Result<Self> {
-        let mut latest = self.write(self.head, |table, symbols, keys| {
+        let mut latest = self.write(self.head, |tables, symbols, keys| {
             for key in entries {
-                table.remove(&key[..])?;
+                tables[table_of(key)].remove(&key[..])?;
             }
-            seal_offsets.iter().try_for_each(|&offset| symbols.erase(table, keys, offset))
+            seal_offsets.iter().try_for_each(|&offset| symbols.erase(&mut tables[MAIN], keys, offset))
         })?;
         latest.keys.keep_only(&latest.symbols.keys())?;
         Ok(latest)
@@ -152,18 +157,23 @@ impl Snapshot {
         newest_first: bool,
     ) -> Result<Vec<Posting>> {
         self.symbols
-            .find((&self.table, &self.keys), hash, seals, newest_first)
+            .find((&self.tables[MAIN], &self.keys), hash, seals, newest_first)
             .map_err(failed("read", &self.path))
     }
 
     pub fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
-        Ok(self.table.get(key).map_err(failed("read", &self.path))?.map(|value| value.value().to_vec()))
+        Ok(self.tables[table_of(key)]
+            .get(key)
+            .map_err(failed("read", &self.path))?
+            .map(|value| value.value().to_vec()))
     }
 
     /// Up to `most` entries from `from` on whose keys begin with `prefix`.
     pub fn scan(&self, prefix: &[u8], from: &[u8], most: usize) -> Result<Vec<(Key, Vec<u8>)>> {
         let mut found = Vec::new();
-        for entry in self.table.range(from..).map_err(failed("read", &self.path))?.take(most) {
+        for entry in
+            self.tables[table_of(prefix)].range(from..).map_err(failed("read", &self.path))?.take(most)
+        {
             let (key, value) = entry.map_err(failed("read", &self.path))?;
             if !key.value().starts_with(prefix) {
                 break;
@@ -187,14 +197,14 @@ impl Snapshot {
     fn write(
         &self,
         head: Head,
-        change: impl FnOnce(&mut Table<Bytes, Bytes>, &mut SymbolRuns, &mut Keyring) -> Outcome,
+        change: impl FnOnce(&mut Tables, &mut SymbolRuns, &mut Keyring) -> Outcome,
     ) -> Result<Self> {
         let Handle::Writer(database) = &self.handle else {
             return Err(Error::internal("writing another's index"));
         };
         let is_large = self.path.metadata().is_ok_and(|file| file.len() >= sums::LARGE_BYTES);
         let (mut symbols, mut keys) = (self.symbols.clone(), self.keys.clone());
-        write(database, head, is_large, |table| change(table, &mut symbols, &mut keys).map(|()| symbols))
+        write(database, head, is_large, |tables| change(tables, &mut symbols, &mut keys).map(|()| symbols))
             .map_err(failed("write", &self.path))?;
         Self::latest(self.handle.clone(), &self.path, keys)
     }
@@ -204,17 +214,24 @@ impl Snapshot {
             Handle::Writer(database) => database.begin_read(),
             Handle::Reader(database, _) => database.begin_read(),
         };
-        let table = read.map_err(failed("read", path))?.open_table(TABLE).map_err(failed("read", path))?;
+        let read = read.map_err(failed("read", path))?;
+        let [main, rows, runs] = TABLES.map(|table| read.open_table(table));
+        let main = main.map_err(failed("read", path))?;
         let stored =
-            table.get(HEAD_KEY).map_err(failed("read", path))?.map(|bytes| super::decode(bytes.value()));
+            main.get(HEAD_KEY).map_err(failed("read", path))?.map(|bytes| super::decode(bytes.value()));
         let Some(Ok((schema::VERSION, head, symbols))): Option<Result<(_, _, SymbolRuns)>> = stored else {
             return Err(failed("use", path)("it is from another release"));
         };
         if !symbols.keys().into_iter().all(|id| keys.has(id)) {
             return Err(failed("use", path)("its keys are missing"));
         }
-        Ok(Self { table, handle, path: path.to_owned(), head, symbols, keys })
+        let tables = [main, rows.map_err(failed("read", path))?, runs.map_err(failed("read", path))?];
+        Ok(Self { tables, handle, path: path.to_owned(), head, symbols, keys })
     }
+}
+
+fn table_of(key: &[u8]) -> usize {
+    [schema::ROWS, schema::RUNS].iter().position(|prefix| key.starts_with(prefix)).map_or(MAIN, |at| at + 1)
 }
 
 fn inode_of(path: &Path) -> Option<u64> {
@@ -232,14 +249,15 @@ fn write(
     database: &Database,
     head: Head,
     quick_repair: bool,
-    change: impl FnOnce(&mut Table<Bytes, Bytes>) -> Outcome<SymbolRuns>,
+    change: impl FnOnce(&mut Tables) -> Outcome<SymbolRuns>,
 ) -> Outcome {
     let mut transaction = database.begin_write()?;
     transaction.set_quick_repair(quick_repair);
-    let mut table = transaction.open_table(TABLE)?;
-    let symbols = change(&mut table)?;
-    table.insert(HEAD_KEY, &postcard::to_stdvec(&(schema::VERSION, head, symbols))?[..])?;
-    drop(table);
+    let [main, rows, runs] = TABLES.map(|table| transaction.open_table(table));
+    let mut tables = [main?, rows?, runs?];
+    let symbols = change(&mut tables)?;
+    tables[MAIN].insert(HEAD_KEY, &postcard::to_stdvec(&(schema::VERSION, head, symbols))?[..])?;
+    drop(tables);
     Ok(transaction.commit()?)
 }
 

@@ -183,6 +183,8 @@ impl Term {
     }
 }
 
+pub const ROWS: &[u8] = b"T";
+pub const RUNS: &[u8] = b"R";
 pub const TIMES: &[u8] = b"U";
 pub const OPEN: &[u8] = b"O";
 pub const EXPIRED: &[u8] = b"Y";
@@ -190,7 +192,7 @@ pub const KEYS: &[u8] = b"K";
 pub const ERASING: &[u8] = b"E";
 
 pub fn row(node: Node) -> Key {
-    numbered(b"T", node)
+    numbered(ROWS, node)
 }
 
 pub fn open(node: Node) -> Key {
@@ -284,7 +286,7 @@ pub fn trace_id(bytes: &[u8]) -> Key {
 
 /// The prefix of the keys of the run ids that begin with `start`.
 pub fn runs_from(start: &str) -> Key {
-    [b"R", start.as_bytes()].concat()
+    [RUNS, start.as_bytes()].concat()
 }
 
 /// With no origin, this is also the prefix of the keys of every origin.
