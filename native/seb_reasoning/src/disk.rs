@@ -119,6 +119,10 @@ pub(crate) fn draft_of(path: &Path) -> PathBuf {
     path.with_added_extension("tmp")
 }
 
+pub(crate) fn is_draft(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "tmp")
+}
+
 fn parent(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }

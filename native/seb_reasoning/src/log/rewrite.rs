@@ -7,7 +7,8 @@ use super::block;
 use super::draft::{Draft, Losses, Strip};
 use super::frame::{Head, Parts};
 use super::segment;
-use crate::Result;
+use crate::disk::{draft_of, is_draft};
+use crate::{Error, Result};
 
 /// A smaller segment is not worth packing.
 pub(crate) const PACK_BYTES: u64 = 256 << 10;
@@ -67,19 +68,27 @@ impl Log {
             })?;
         }
         if losses.any || packs != was_packed {
-            let mut draft = Draft::begin(self, &old, packs, losses)?;
-            old.each_frame(|offset, bytes| draft.copy(offset, bytes, strip(offset)))?;
-            draft.finish()?;
+            let replaced = Draft::begin(self, &old, packs, losses).and_then(|mut draft| {
+                old.each_frame(|offset, bytes| draft.copy(offset, bytes, strip(offset)))?;
+                draft.finish()
+            });
+            // A draft that is left would keep the disk full.
+            replaced.inspect_err(|_| drop(self.disk.remove(&draft_of(&old.file.path))))?;
             self.segments.lock().open.pop(&span.start);
         }
         Ok(())
     }
 
+    /// Whether a failure left the log as it was: a segment could not be opened, or its draft made.
+    pub fn is_untouched_by(&self, failure: &Error) -> bool {
+        matches!(failure, Error::Storage { action, file, .. }
+            if file.starts_with(&self.dir) && (*action == "open" || is_draft(file)))
+    }
+
     /// Removes what an interrupted rewrite left, since it holds bodies that may be erased later.
     pub(super) fn remove_drafts(&self) -> Result<()> {
         let bases = self.segments.lock().bases.clone();
-        let mut drafts =
-            bases.into_iter().map(|base| crate::disk::draft_of(&segment::path_of(&self.dir, base)));
+        let mut drafts = bases.into_iter().map(|base| draft_of(&segment::path_of(&self.dir, base)));
         drafts.try_for_each(|draft| self.disk.remove(&draft))
     }
 }

@@ -32,11 +32,16 @@ impl Spool {
         self.count
     }
 
+    /// About how large they are.
+    pub fn bytes(&self) -> u64 {
+        self.written.last().map_or(0, |piece| piece.end)
+    }
+
     pub fn push(&mut self, record: &Record) -> Result<()> {
         frame::encode_record(record, &mut self.buffer)?;
         self.count += 1;
         if self.buffer.len() >= WRITE_BYTES {
-            let start = self.written.last().map_or(0, |piece| piece.end);
+            let start = self.bytes();
             let piece = start..start + self.buffer.len() as u64;
             if piece.end > MAX_BYTES {
                 return Err(Error::TooLarge { what: "the trace on disk", limit: MAX_BYTES as usize });

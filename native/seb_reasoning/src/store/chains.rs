@@ -1,10 +1,10 @@
 //! Chains: rows of traces that each rest on the one before, which a walk crosses in one step.
 //!
-//! A trace joins the chain of its first foundation if that is the chain's last, and is otherwise the
+//! A trace joins the chain of its latest foundation if that is the chain's last, and is otherwise the
 //! head of its own. Every other edge leaves a stop at each member that it touches. A walk looks at
 //! heads and stops alone, so it costs what branches or is attacked, however long the chains are.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use super::ledger::Ledger;
@@ -63,12 +63,14 @@ impl ChainEntries {
     }
 
     pub fn for_parents(view: View, child: &Child, parents: &[Parent]) -> Result<Self> {
-        let (mut entries, mut place, mut continued) = (Self::default(), view.place(child.node)?, None);
+        let (mut entries, mut place) = (Self::default(), view.place(child.node)?);
+        let (mut continued, mut inherited) = (None, HashSet::new());
         if place.position == 0
-            && let Some(parent) = parents.iter().find(|parent| parent.kind.rests_on())
-            && let Some(next) = place_after(view, parent, child.agent_id)?
+            && let Some((node, parent)) = latest_foundation(view, parents)?
+            && let Some(next) = place_after(view, node, child.agent_id)?
         {
             (entries.joined, place, continued) = (Some((child.node, next)), next, Some(parent));
+            inherited.extend(view.row(node)?.parents);
             if child.has_parents {
                 entries.stop(child.node, place, &[Way::Foundations, Way::Ancestors]);
             }
@@ -79,7 +81,10 @@ impl ChainEntries {
         for parent in parents.iter().filter(|parent| Some(*parent) != continued) {
             let ways =
                 |way, is_foundation: bool| if is_foundation { [way, Way::Foundations] } else { [way; 2] };
-            entries.stop(child.node, place, &ways(Way::Ancestors, parent.kind.rests_on()));
+            // A walk finds a parent that the trace before it has too, such as one that all of a chain share.
+            if !inherited.contains(parent) {
+                entries.stop(child.node, place, &ways(Way::Ancestors, parent.kind.rests_on()));
+            }
             if let Some(node) = view.find_target(&parent.target)? {
                 entries.stop(node, view.place(node)?, &ways(Way::Descendants, parent.kind.attacks()));
             }
@@ -103,10 +108,20 @@ impl ChainEntries {
     }
 }
 
-/// The place that a trace of this agent can take by resting on `parent`.
-fn place_after(view: View, parent: &Parent, agent_id: &str) -> Result<Option<Place>> {
-    let Target::Sealed(_) = parent.target else { return Ok(None) };
-    let Some(node) = view.find_target(&parent.target)? else { return Ok(None) };
+/// Among the first few, since the lock is held.
+fn latest_foundation<'p>(view: View, parents: &'p [Parent]) -> Result<Option<(Node, &'p Parent)>> {
+    const CONSIDERED: usize = 8;
+    let mut found = Vec::new();
+    let is_foundation =
+        |parent: &&Parent| parent.kind.rests_on() && matches!(parent.target, Target::Sealed(_));
+    for parent in parents.iter().filter(is_foundation).take(CONSIDERED) {
+        found.extend(view.find_target(&parent.target)?.map(|node| (node, parent)));
+    }
+    Ok(found.into_iter().max_by_key(|(node, _)| *node))
+}
+
+/// The place that a trace of this agent can take by resting on `node`.
+fn place_after(view: View, node: Node, agent_id: &str) -> Result<Option<Place>> {
     let Place { head, position } = view.place(node)?;
     let next = Place { head, position: position + 1 };
     if view.get::<Node>(&schema::member(next))?.is_some() {

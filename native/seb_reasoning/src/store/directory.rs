@@ -120,9 +120,13 @@ impl Directory {
 
     /// Reads the key that the log is signed with. It is never replaced by another.
     pub fn signer(&self, expected: PublicKey) -> Result<Signer> {
-        if let Some(proposed) = self.proposed_key(expected) {
+        if let Ok(Some(proposed)) = self.proposed_key(expected) {
             return Ok(proposed);
         }
+        self.settled_key(expected)
+    }
+
+    fn settled_key(&self, expected: PublicKey) -> Result<Signer> {
         let signer = read_key(&self.key_file)?;
         if signer.public_key() == expected {
             return Ok(signer);
@@ -139,16 +143,21 @@ impl Directory {
 
     /// Reads the log's key, and ends any change of key in its favour.
     pub fn settle_key(&self, disk: &Disk, expected: PublicKey) -> Result<Signer> {
-        let signer = self.signer(expected)?;
-        match self.proposed_key(expected) {
-            Some(_) => disk.rename(&self.proposal_path(), &self.key_file)?,
-            None => disk.remove(&self.proposal_path())?,
+        if let Some(proposed) = self.proposed_key(expected)? {
+            return disk.rename(&self.proposal_path(), &self.key_file).map(|()| proposed);
         }
-        Ok(signer)
+        // The proposal goes only once the key that stays has been read.
+        let signer = self.settled_key(expected)?;
+        disk.remove(&self.proposal_path()).map(|()| signer)
     }
 
-    fn proposed_key(&self, expected: PublicKey) -> Option<Signer> {
-        read_key(&self.proposal_path()).ok().filter(|key| key.public_key() == expected)
+    /// One that cannot be read is an error, since it may be the only copy of the log's key.
+    fn proposed_key(&self, expected: PublicKey) -> Result<Option<Signer>> {
+        match fs::read(self.proposal_path()) {
+            Ok(pem) => Ok(Signer::from_pem(&pem).filter(|key| key.public_key() == expected)),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(Error::io("read", &self.proposal_path())(error)),
+        }
     }
 
     fn proposal_path(&self) -> PathBuf {

@@ -12,7 +12,7 @@ use super::ledger::Ledger;
 use super::open_set::Owner;
 use super::salvage::Salvage;
 use super::threads::without_panic;
-use super::{Shared, Store, erasure, restore};
+use super::{Shared, Store, restore};
 use crate::hash::Digest;
 use crate::notice::Notice;
 use crate::trace::Status;
@@ -91,24 +91,22 @@ impl Recoverer {
         Self { salvage: Salvage::default(), notices: Vec::new(), pause: FIRST_PAUSE, last_attempt: None }
     }
 
-    /// Says whether the store has just recovered.
-    pub fn step(&mut self, shared: &Shared) -> bool {
+    /// Tries once, if the store has failed and the pause is over.
+    pub fn step(&mut self, shared: &Shared) {
         let waited = self.last_attempt.map_or(Duration::MAX, |last| last.elapsed());
-        if waited < self.pause || !is_wanted(shared) {
-            return false;
+        if waited >= self.pause && is_wanted(shared) {
+            self.pause =
+                if waited > 4 * LONGEST_PAUSE { FIRST_PAUSE } else { LONGEST_PAUSE.min(2 * self.pause) };
+            self.attempt(shared);
         }
-        self.pause = if waited > 4 * LONGEST_PAUSE { FIRST_PAUSE } else { LONGEST_PAUSE.min(2 * self.pause) };
-        self.attempt(shared)
     }
 
     /// Likewise with no pause, for a store that is closing.
-    pub fn attempt(&mut self, shared: &Shared) -> bool {
-        if !is_wanted(shared) {
-            return false;
+    pub fn attempt(&mut self, shared: &Shared) {
+        if is_wanted(shared) {
+            without_panic(|| self.recover(shared)).unwrap_or_else(|error| shared.fail(error));
+            self.last_attempt = Some(Instant::now());
         }
-        let outcome = without_panic(|| self.recover(shared)).map_err(|error| shared.fail(error));
-        self.last_attempt = Some(Instant::now());
-        outcome.is_ok()
     }
 
     fn recover(&mut self, shared: &Shared) -> Result<()> {
@@ -121,7 +119,6 @@ impl Recoverer {
         let appender = shared.log.reopen(&mut self.notices)?;
         self.reload(shared)?;
         *shared.appender.lock() = Some(appender);
-        erasure::finish(shared, None)?;
         shared.resume_writing();
         self.salvage.record_again(shared)?;
 

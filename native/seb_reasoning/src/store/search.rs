@@ -1,13 +1,12 @@
 //! Queries, a page at a time.
 
-use std::cell::Cell;
 use std::ops::Range;
 
 use super::chains::Relatives;
-use super::standings::{all_standings, standing_within};
+use super::standings::{Budget, all_standings, standing_of};
 use super::start::generate_id;
 use super::view::View;
-use super::{Ack, Retry, Store};
+use super::{Ack, Store};
 use crate::hash::sha256;
 use crate::index::schema::{self, Node, POSTING_SPAN, Posting, Row, SpanTimes, TIME_SPAN, Term, Way};
 use crate::json::Json;
@@ -16,7 +15,7 @@ use crate::record::Entry;
 use crate::standing::Standing;
 use crate::step::TraceLevel;
 use crate::trace::ParentKind;
-use crate::{Body, Error, Limits, Result, Timestamp, index};
+use crate::{Body, Limits, Result, Timestamp, index};
 
 /// How many results a RESPONSE event holds.
 const RESPONSE_RESULTS: usize = 1000;
@@ -255,7 +254,7 @@ impl<'a> Search<'a> {
         if !self.has_room() {
             return Ok(());
         }
-        let others = all_standings(self.view)?;
+        let others = all_standings(self.view, &Budget::of(usize::MAX))?;
         if wanted == Standing::Unchallenged {
             return self.by_term(Term::SEALED, |node| Ok(!others.contains_key(&node)));
         }
@@ -266,13 +265,13 @@ impl<'a> Search<'a> {
     /// Judges one trace after another, which fills a page soon if many match. It gives up otherwise,
     /// at the trace that it has come to.
     fn by_standing_of_each(&mut self, wanted: Standing) -> Result<()> {
-        const SPENT: Error = Error::Retry(Retry::Shortly);
-        let (view, left) = (self.view, Cell::new(self.limit.saturating_mul(LOOKUPS_A_RESULT)));
-        let spend = || left.get().checked_sub(1).map(|less| left.set(less)).ok_or(SPENT);
-        match self.by_term(Term::SEALED, |node| Ok(standing_within(view, node, spend)? == wanted)) {
-            Err(error) if error == SPENT => Ok(()),
-            outcome => outcome,
-        }
+        let view = self.view;
+        let budget = Budget::of(self.limit.saturating_mul(LOOKUPS_A_RESULT));
+        budget
+            .within(|budget| {
+                self.by_term(Term::SEALED, |node| Ok(standing_of(view, node, budget)? == wanted))
+            })
+            .map(drop)
     }
 
     fn among(&mut self, nodes: impl IntoIterator<Item = Node>, wanted: impl Fn(&Row) -> bool) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Standing, from the edges in the index.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 
 use super::view::View;
@@ -7,7 +8,30 @@ use super::{Ack, Store};
 use crate::index::schema::{Node, Posting, Term};
 use crate::standing::{self, Standing};
 use crate::trace::ParentKind;
-use crate::{Result, index};
+use crate::{Error, Result, index};
+
+const FIRST_LOOKUPS: usize = 32;
+
+/// How many more traces a search may look at; none once it has looked at too many.
+pub(super) struct Budget(Cell<Option<usize>>);
+
+impl Budget {
+    pub fn of(lookups: usize) -> Self {
+        Self(Cell::new(Some(lookups)))
+    }
+
+    /// What `search` gives, unless the budget ends it.
+    pub fn within<T>(self, search: impl FnOnce(&Self) -> Result<T>) -> Result<Option<T>> {
+        let outcome = search(&self);
+        self.0.get().map(|_| outcome).transpose()
+    }
+
+    fn pay_for(&self, found: Result<Vec<Node>>) -> Result<Vec<Node>> {
+        let found = found?;
+        self.0.set(self.0.get().and_then(|left| left.checked_sub(found.len().max(1))));
+        self.0.get().map(|_| found).ok_or_else(|| Error::internal("a search went past its budget"))
+    }
+}
 
 impl Store {
     /// Where a trace, open or sealed, stands.
@@ -21,26 +45,36 @@ pub(super) fn standing_at(view: View, node: Node) -> Result<Standing> {
     if !view.has_any(&Term::ATTACKER.prefix())? {
         return Ok(Standing::Unchallenged);
     }
-    standing_within(view, node, || Ok(()))
+    // From the trace it costs what branches below it, and from the attacks what they undermine. Either
+    // can be most of the log, so the two take turns with a growing budget.
+    let mut lookups = FIRST_LOOKUPS;
+    loop {
+        if let Some(standing) = Budget::of(lookups).within(|budget| standing_of(view, node, budget))? {
+            return Ok(standing);
+        }
+        if let Some(all) = Budget::of(lookups).within(|budget| all_standings(view, budget))? {
+            return Ok(all.get(&node).copied().unwrap_or(Standing::Unchallenged));
+        }
+        lookups = lookups.saturating_mul(4);
+    }
 }
 
-/// `spend` is called before each look at a trace, and can end the search with an error.
-pub(super) fn standing_within(view: View, node: Node, spend: impl Fn() -> Result<()>) -> Result<Standing> {
-    let attackers = |node| spend().and_then(|()| attackers(view, node));
-    standing::standing_of(node, attackers, |node| spend().and_then(|()| view.notable_foundations(node)))
+pub(super) fn standing_of(view: View, node: Node, budget: &Budget) -> Result<Standing> {
+    let attackers = |node| budget.pay_for(attackers(view, node));
+    standing::standing_of(node, attackers, |node| budget.pay_for(view.notable_foundations(node)))
 }
 
 /// Of every trace that is not unchallenged.
-pub(super) fn all_standings(view: View) -> Result<HashMap<Node, Standing>> {
+pub(super) fn all_standings(view: View, budget: &Budget) -> Result<HashMap<Node, Standing>> {
     let mut attacked = Vec::new();
     view.scan(&Term::ATTACKER.prefix(), &Term::ATTACKER.prefix(), |_, postings| {
         for posting in index::decode_all::<Posting>(postings)? {
-            attacked.extend(view.parents(posting.node(), ParentKind::attacks)?);
+            attacked.extend(budget.pay_for(view.parents(posting.node(), ParentKind::attacks))?);
         }
         Ok(true)
     })?;
-    let dependents = |node| view.children(node, ParentKind::rests_on);
-    standing::all_standings(attacked, |node| attackers(view, node), dependents)
+    let dependents = |node| budget.pay_for(view.children(node, ParentKind::rests_on));
+    standing::all_standings(attacked, |node| budget.pay_for(attackers(view, node)), dependents)
 }
 
 fn attackers(view: View, node: Node) -> Result<Vec<Node>> {

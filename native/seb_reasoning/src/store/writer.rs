@@ -72,7 +72,8 @@ fn take_batch(shared: &Shared) -> (Batch, Option<crate::Error>) {
 
 fn commit(shared: &Shared, appender: &mut Appender, Batch { records, spool, .. }: Batch) -> Result<()> {
     let is_big = spool.is_some();
-    if appender.segment_len() >= shared.config.full_segment() {
+    // One that fills a segment begins one, so that erasing a neighbour does not rewrite it.
+    if appender.segment_len().max(spool.as_ref().map_or(0, Spool::bytes)) >= shared.config.full_segment() {
         appender.roll(&shared.log)?;
     }
     appender.append(&records, spool)?;

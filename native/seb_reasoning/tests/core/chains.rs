@@ -27,6 +27,9 @@ impl Graph {
         let child = self.ids.len() as u32;
         let mut parents =
             Vec::from_iter((child > 0 && random.random_bool(0.8)).then(|| (Extends, child - 1)));
+        if (20..30).contains(&child) {
+            parents.push((Extends, 3));
+        }
         while child > 0 && random.random_bool(0.25) {
             let kind = *[Extends, Composes, Challenges, Rebuts, Comments].choose(random).unwrap();
             parents.insert(random.random_range(0..=parents.len()), (kind, random.random_range(0..child)));

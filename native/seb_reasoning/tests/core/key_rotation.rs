@@ -74,3 +74,14 @@ fn a_reader_signs_although_the_key_changed_a_moment_ago() {
         );
     }
 }
+
+#[test]
+fn a_next_key_that_cannot_be_read_is_never_removed() {
+    let log = crate::logs::Log::new();
+    log.close().unwrap();
+    // Reading it fails, as it does with no descriptor left, but it can be removed.
+    let next = log.path().join("signing_key.pem.next");
+    std::os::unix::fs::symlink(log.path(), &next).unwrap();
+    assert_eq!(seb_reasoning::Store::open(log.config.clone()).unwrap_err().kind(), "storage_failed");
+    assert!(next.exists());
+}

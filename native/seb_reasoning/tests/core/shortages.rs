@@ -3,8 +3,9 @@
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc::{Receiver, channel};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use seb_reasoning::disk::{Change, DiskHook};
@@ -14,6 +15,7 @@ use seb_reasoning::{
 };
 use serde_json::json;
 
+use crate::files::file_with_symbol_hash;
 use crate::logs::{Log, exported, history, marked, with_symbol};
 use crate::support::{by, events_until, field, next, record, thought_step, try_step};
 
@@ -26,6 +28,8 @@ struct Shortage {
     hold: Mutex<()>,
     /// Whether a segment's fsync has failed with nothing written to it since, and whether one was repeated then.
     fsync: Mutex<(bool, bool)>,
+    /// How often the index's keys were written since an erasure was refused.
+    keyrings: AtomicUsize,
 }
 
 impl DiskHook for Shortage {
@@ -35,6 +39,9 @@ impl DiskHook for Shortage {
         match change {
             Change::Sync if is_segment(path) => *was_repeated |= std::mem::replace(has_failed, is_refused),
             Change::Write { .. } if is_segment(path) => *has_failed = false,
+            Change::Rename { to } if to.ends_with("index.redb.keys") => {
+                _ = self.keyrings.fetch_add(1, SeqCst)
+            }
             _ => {}
         }
         if is_refused {
@@ -192,9 +199,42 @@ fn an_erasure_that_failed_on_the_index_is_finished() {
     *scene.disk.refuses.lock() =
         Some(|path, change| path.ends_with("index.redb") && matches!(change, Change::Sync));
     assert_eq!(scene.log.erase(&id, &"asked".into()).unwrap_err().kind(), "storage_failed");
+    scene.disk.keyrings.store(0, SeqCst);
     assert!(matches!(scene.next_health(), Health::Failed(_)));
     scene.recover();
-    assert_eq!(crate::files::file_with_symbol_hash(scene.log.path(), "gone-symbol"), None);
-    assert_eq!((scene.log.files_holding("gone-"), scene.log.passes().erased), (vec![], 1));
     marked(&scene.log, "after");
+    assert_erased_in_time(&scene);
+}
+
+#[test]
+fn a_rewrite_that_has_no_room_waits_and_fails_nothing_else() {
+    let scene = Scene::new();
+    let id = marked(&scene.log, "gone");
+    *scene.disk.refuses.lock() =
+        Some(|path, change| path.to_string_lossy().ends_with(".seg.tmp") && matches!(change, Change::Sync));
+    // Large enough to be packed.
+    record(&scene.log, "a", &"x".repeat(300_000));
+    assert_eq!(scene.log.erase(&id, &"asked".into()).unwrap_err().kind(), "storage_failed");
+    scene.disk.keyrings.store(0, SeqCst);
+    for _ in 0..4 {
+        std::thread::sleep(Duration::from_millis(300));
+        assert_eq!(scene.log.get_trace(&id).unwrap().steps[0].body, None);
+        record(&scene.log, "a", "meanwhile");
+    }
+    *scene.disk.refuses.lock() = None;
+    assert_erased_in_time(&scene);
+    assert_eq!(scene.health.lock().try_recv().ok(), None);
+}
+
+/// That the erasure of `gone` is finished unasked. The store is closed afterwards.
+fn assert_erased_in_time(scene: &Scene) {
+    let started = Instant::now();
+    // It ends by changing a key, and closing waits for that.
+    while scene.disk.keyrings.load(SeqCst) == 0 {
+        assert!(started.elapsed() < Duration::from_secs(120), "it was never finished");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    scene.log.close().unwrap();
+    assert_eq!(file_with_symbol_hash(scene.log.path(), "gone-symbol"), None);
+    assert_eq!((scene.log.files_holding("gone-"), scene.log.passes().erased), (vec![], 1));
 }
