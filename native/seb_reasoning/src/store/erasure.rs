@@ -75,6 +75,9 @@ pub(super) fn finish(shared: &Shared, again: Option<u64>) -> Result<()> {
         offsets.extend(offsets_of(view, first_offset)?);
     }
     let Some(&last) = offsets.last() else { return Ok(()) };
+    // First, while the log has the symbols: a commit that broke off may have left them in the index's
+    // free pages, and only a group that has them gets a new key.
+    indexer::flush(shared)?;
     if last >= shared.log.active_base() {
         shared.with_appender(|appender| appender.roll(&shared.log))?;
     }
@@ -94,7 +97,6 @@ fn purge_index(view: View, subjects: &BTreeSet<u64>) -> Result<()> {
     for &node in subjects {
         seal_offsets.extend(view.get::<Row>(&schema::row(node))?.map(|row| row.rank(node)));
     }
-    indexer::flush(shared)?;
     let _writing = shared.index_writer.lock();
     let stored = shared.ledger.lock().stored.clone().ok_or(Error::NotStarted)?;
     let purged =
