@@ -16,7 +16,7 @@
 //! K offset                    (offset, key)       a key that the log took
 //! X first_offset              ()                  a trace or query that is erased
 //! E first_offset              first_offset        one whose erasure is not finished
-//! C hash(parent) node kind    ()                  an edge, from the parent's side
+//! C hash(parent) attacks node kind                an edge, from the parent's side
 //! P term from_offset          Posting*            in the order of sealing
 //! U span                      (span, first, last) when the traces sealed in a span of the log began
 //! W node                      Place               in a chain, of all but its head
@@ -314,7 +314,12 @@ pub fn edge(parent: &Parent, child: Node) -> Key {
         Target::Sealed(trace_id) => children_of_sealed(*trace_id),
         Target::Open { origin, run_id, .. } => children_of_open(origin, run_id),
     };
-    [numbered(&prefix, child), vec![parent.kind as u8]].concat()
+    [numbered(&edges_that(&prefix, parent.kind.attacks()), child), vec![parent.kind as u8]].concat()
+}
+
+/// Of the edges to a trace, those that attack it or the others. Standing reads the first alone.
+pub fn edges_that(prefix: &[u8], attack: bool) -> Key {
+    [prefix, &[attack.into()]].concat()
 }
 
 /// The value under an [`edge`] key.

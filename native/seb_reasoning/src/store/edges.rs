@@ -76,8 +76,21 @@ impl View<'_> {
 
     /// The traces, open or sealed, that have `node` as a parent of these kinds.
     pub fn children(&self, node: Node, wanted: impl Fn(ParentKind) -> bool) -> Result<Vec<Node>> {
+        self.children_under(self.edges_to(node)?, wanted)
+    }
+
+    /// Those that challenge or rebut it, without reading its other edges.
+    pub fn challengers(&self, node: Node) -> Result<Vec<Node>> {
+        self.children_under(self.edges_to(node)?.map(|prefix| schema::edges_that(&prefix, true)), |_| true)
+    }
+
+    fn children_under(
+        &self,
+        prefixes: impl Iterator<Item = Key>,
+        wanted: impl Fn(ParentKind) -> bool,
+    ) -> Result<Vec<Node>> {
         let mut edges = Vec::new();
-        for prefix in self.edges_to(node)? {
+        for prefix in prefixes {
             edges.extend(self.values::<Edge>(&prefix)?);
         }
         let mut children: Vec<_> =

@@ -14,7 +14,6 @@ use crate::query::{Page, Query};
 use crate::record::Entry;
 use crate::standing::Standing;
 use crate::step::TraceLevel;
-use crate::trace::ParentKind;
 use crate::{Body, Limits, Result, Timestamp, index};
 
 /// How many results a RESPONSE event holds.
@@ -124,9 +123,7 @@ impl<'a> Search<'a> {
             Query::Competency(competency) => self.by_term(Term::competency(competency), |_| Ok(true)),
             Query::StepType(step_type) => self.by_term(Term::step_type(step_type), |_| Ok(true)),
             Query::TimeRange(from, to) => self.by_time(*from, *to),
-            Query::Challenges(id) => {
-                self.among(view.children(view.resolve(id)?, ParentKind::attacks)?, is_sealed)
-            }
+            Query::Challenges(id) => self.among(view.challengers(view.resolve(id)?)?, is_sealed),
             Query::Ancestors(id) => self.by_relation(view.resolve(id)?, Way::Ancestors, |_| true),
             Query::Descendants(id) => self.by_relation(view.resolve(id)?, Way::Descendants, is_sealed),
             Query::Standing(wanted) => self.by_standing(*wanted),

@@ -79,7 +79,7 @@ pub(super) fn all_standings(view: View, budget: &Budget) -> Result<HashMap<Node,
 
 fn attackers(view: View, node: Node) -> Result<Vec<Node>> {
     let mut attackers = Vec::new();
-    for child in view.children(node, ParentKind::attacks)? {
+    for child in view.challengers(node)? {
         if view.row(child)?.completed().is_some() {
             attackers.push(child);
         }
