@@ -27,6 +27,8 @@ use crate::value::{Error, Result, Retry};
 const QUICK_LOCK: Duration = Duration::from_micros(300);
 const LOCK_SPINS: usize = 400;
 
+/// Aligned, so that its count of handles, which every call changes, shares no cache line with what calls read.
+#[repr(align(128))]
 pub(super) struct Shared {
     pub config: Config,
     pub directory: Directory,
@@ -60,6 +62,7 @@ pub(super) struct Shared {
     pub attachments: Mutex<Attachments>,
     pub waiters: Waiters,
     pub writer_signal: WorkSignal,
+
     pub indexer_signal: WorkSignal,
     pub dispatcher: Dispatcher,
 }

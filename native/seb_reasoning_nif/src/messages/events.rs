@@ -14,7 +14,7 @@ use crate::terms::writer::{self, binary};
 /// The most that keeping one step's text can keep alive besides.
 const SHARED_BYTES: usize = 16 << 10;
 
-pub fn terms<'a>(env: Env<'a>, events: Vec<Outbound>) -> Vec<Term<'a>> {
+pub fn terms<'a, 'e>(env: Env<'a>, events: impl ExactSizeIterator<Item = Outbound<'e>>) -> Vec<Term<'a>> {
     let (mut terms, mut steps, mut bytes) = (Vec::with_capacity(events.len()), Vec::new(), 0);
     let mut builder = None;
     let mut flush = |steps: &mut Vec<_>, terms: &mut Vec<_>| {
@@ -90,35 +90,39 @@ impl<'a, 'e> StepTermBuilder<'a, 'e> {
 
     fn step(&mut self, step: StepEvent<'e>, text: Term<'a>) -> Term<'a> {
         let (env, mut count) = (self.env, 0);
-        step.for_each_field(|key, field| {
-            if self.names.get(count).is_none_or(|(last_key, _)| !is_same_name(last_key, key)) {
-                self.truncate(count);
-                self.names.push((key, None));
-                self.keys.push(writer::atom_or_binary(env, key));
-                self.values.push(text);
-            }
-            self.values[count] = match field {
-                Field::Name(name)
-                    if self.names[count].1.replace(name).is_some_and(|last| is_same_name(last, name)) =>
-                {
-                    self.values[count]
+        step.for_each_field(
+            #[inline(always)]
+            |key, field| {
+                if self.names.get(count).is_none_or(|(last_key, _)| !is_same_name(last_key, key)) {
+                    self.truncate(count);
+                    self.names.push((key, None));
+                    self.keys.push(writer::atom_or_binary(env, key));
+                    self.values.push(text);
                 }
-                Field::Name(name) => binary(env, name.as_bytes()),
-                Field::Hex(bytes) => with_hex(bytes, |hex| binary(env, hex.as_bytes())),
-                Field::Step(_) => text,
-                Field::Other(json @ Json::Array(_)) => writer::structure(env, &json),
-                Field::Other(json) => writer::value(env, &json),
-            };
-            count += 1;
-        });
+                self.values[count] = match field {
+                    Field::Name(name)
+                        if self.names[count].1.replace(name).is_some_and(|last| is_same_name(last, name)) =>
+                    {
+                        self.values[count]
+                    }
+                    Field::Name(name) => binary(env, name.as_bytes()),
+                    Field::Hex(bytes) => with_hex(bytes, |hex| binary(env, hex.as_bytes())),
+                    Field::Step(_) => text,
+                    Field::Other(json @ Json::Array(_)) => writer::structure(env, &json),
+                    Field::Other(json) => writer::value(env, &json),
+                };
+                count += 1;
+            },
+        );
         self.truncate(count);
         let [_, offset, origin, _, payload, timestamp, _] = &mut self.envelope;
         if std::mem::replace(&mut self.origin, step.origin) != step.origin {
             *origin = binary(env, step.origin.as_bytes());
         }
         *offset = step.offset.encode(env);
-        *payload = writer::map_of(env, &self.keys, &self.values);
+        writer::make_room(env);
         *timestamp = step.timestamp.with_text(|time| binary(env, time.as_bytes()));
+        *payload = writer::map_of(env, &self.keys, &self.values);
         writer::map_of(env, &self.envelope_keys, &self.envelope)
     }
 

@@ -31,7 +31,7 @@ impl Subscriber {
         let (mut events, batch) = (events.into_iter(), self.batch);
         (0..events.len().div_ceil(batch.unwrap_or(1))).all(|_| {
             self.send(|env| {
-                match (&events::terms(env, events.by_ref().take(batch.unwrap_or(1)).collect())[..], batch) {
+                match (&events::terms(env, events.by_ref().take(batch.unwrap_or(1)))[..], batch) {
                     ([event], None) => *event,
                     (terms, _) => terms.encode(env),
                 }

@@ -81,14 +81,27 @@ fn list<'a>(env: Env<'a>, items: &[Json], write: impl Fn(&Json) -> Term<'a>) -> 
 }
 
 fn map<'a>(env: Env<'a>, object: &Object, write: impl Fn(&str, &Json) -> (Term<'a>, Term<'a>)) -> Term<'a> {
-    let (keys, values): (Vec<_>, Vec<_>) =
-        object.members().iter().map(|(key, item)| write(key, item)).unzip();
+    let (keys, values): (Vec<_>, Vec<_>) = object
+        .members()
+        .iter()
+        .map(|(key, item)| {
+            make_room(env);
+            write(key, item)
+        })
+        .unzip();
     map_of(env, &keys, &values)
 }
 
 pub fn map_of<'a>(env: Env<'a>, keys: &[Term<'a>], values: &[Term<'a>]) -> Term<'a> {
     // It fails only on a repeated key, which an object cannot have.
     Term::map_from_term_arrays(env, keys, values).unwrap_or_else(|_| Term::map_new(env))
+}
+
+/// Once a heap is full, the VM allocates for each binary and each map by itself. For a list cell it allocates
+/// a few hundred words, which those then share.
+pub fn make_room(env: Env) {
+    let empty = Term::list_new_empty(env);
+    let _ = empty.list_prepend(empty);
 }
 
 /// What is numbered from 1 for `/metrics`, as a list in that order.

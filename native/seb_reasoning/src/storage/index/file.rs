@@ -140,7 +140,7 @@ impl Snapshot {
                 for key in &overlay.removed {
                     tables[table_of(key)].remove(&key[..])?;
                 }
-                for (key, value) in &overlay.entries {
+                for (key, value) in overlay.scan(&[], &[]) {
                     tables[table_of(key)].insert(&key[..], &value.bytes[..])?;
                 }
                 symbols.add(

@@ -11,6 +11,7 @@ mod sums;
 mod symbol_runs;
 mod symbol_set;
 
+use std::borrow::Borrow;
 use std::collections::BTreeMap;
 use std::ops::{Bound, Range};
 use std::sync::Arc;
@@ -25,6 +26,27 @@ use crate::value::{Error, Result};
 
 pub type Key = Vec<u8>;
 
+/// A key whose first bytes are at hand, so that placing it reads few other keys. It sorts as its bytes do.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct OverlayKey {
+    start: u128,
+    bytes: Key,
+}
+
+impl OverlayKey {
+    fn new(bytes: Key) -> Self {
+        let mut start = [0; 16];
+        start.iter_mut().zip(&bytes).for_each(|(slot, byte)| *slot = *byte);
+        Self { start: u128::from_be_bytes(start), bytes }
+    }
+}
+
+impl Borrow<[u8]> for OverlayKey {
+    fn borrow(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
 /// A value that may not be durable yet.
 #[derive(Debug, Clone, Default)]
 pub struct OverlayValue {
@@ -37,7 +59,7 @@ pub struct OverlayValue {
 #[derive(Debug, Default)]
 pub struct Overlay {
     pub base: u64,
-    entries: BTreeMap<Key, OverlayValue>,
+    entries: BTreeMap<OverlayKey, OverlayValue>,
     /// Keys to take out of the file. Lookups do not see this, so it suits only keys read at the start.
     removed: Vec<Key>,
     /// In the order of sealing.
@@ -89,7 +111,7 @@ impl Overlay {
         from: &[u8],
     ) -> impl Iterator<Item = (&'a Key, &'a OverlayValue)> {
         let range = self.entries.range::<[u8], _>((Bound::Included(from), Bound::Unbounded));
-        range.take_while(move |(key, _)| key.starts_with(prefix))
+        range.map(|(key, value)| (&key.bytes, value)).take_while(move |(key, _)| key.starts_with(prefix))
     }
 
     fn write(
@@ -101,7 +123,7 @@ impl Overlay {
     ) -> Result<()> {
         const ENTRY_OVERHEAD: usize = 96;
         let key_len = key.len();
-        let fresh = self.entries.entry(key).or_insert_with(|| {
+        let fresh = self.entries.entry(OverlayKey::new(key)).or_insert_with(|| {
             self.bytes += ENTRY_OVERHEAD + key_len;
             OverlayValue::default()
         });

@@ -43,7 +43,7 @@ pub enum Outbound<'a> {
 
 impl<'a> StepEvent<'a> {
     /// Visits the payload's fields in canonical order.
-    #[inline]
+    #[inline(always)]
     pub fn for_each_field(self, visit: impl FnMut(&'static str, Field<'a>)) {
         self.fields(true, visit);
     }
@@ -61,21 +61,26 @@ impl<'a> StepEvent<'a> {
     /// Appends the leaf's payload as canonical JSON.
     pub(crate) fn write_leaf_payload(self, out: &mut Vec<u8>) {
         let mut before = b'{';
-        self.fields(false, |key, field| {
-            out.extend_from_slice(&[std::mem::replace(&mut before, b','), b'"']);
-            out.extend_from_slice(key.as_bytes());
-            out.extend_from_slice(b"\":");
-            match field {
-                Field::Name(text) => json::write_string(text, out),
-                Field::Hex(bytes) => with_hex(bytes, |hex| json::write_plain(hex, out)),
-                other => Json::from(other).write_canonical(out),
-            }
-        });
+        // Inlined, so that each key is a constant.
+        self.fields(
+            false,
+            #[inline(always)]
+            |key, field| {
+                out.extend_from_slice(&[std::mem::replace(&mut before, b','), b'"']);
+                out.extend_from_slice(key.as_bytes());
+                out.extend_from_slice(b"\":");
+                match field {
+                    Field::Name(text) => json::write_string(text, out),
+                    Field::Hex(bytes) => with_hex(bytes, |hex| json::write_plain(hex, out)),
+                    other => Json::from(other).write_canonical(out),
+                }
+            },
+        );
         out.push(b'}');
     }
 
     /// The leaf's fields are fixed for good: changing them would change every root.
-    #[inline]
+    #[inline(always)]
     fn fields(self, beyond_leaf: bool, mut visit: impl FnMut(&'static str, Field<'a>)) {
         let StepEntry { run, index, step_type, level, step_hash, parents, target_step, confidence } =
             self.step;

@@ -9,6 +9,8 @@ use crate::storage::index::SymbolSet;
 use crate::storage::index::schema::{Node, STEPS_PER_CHUNK};
 use crate::storage::record::Record;
 
+const USUAL_STEPS: usize = 32;
+
 /// The number of a chunk, and its steps as distances from the node.
 pub(crate) type Chunk = (usize, Vec<u64>);
 
@@ -26,6 +28,9 @@ impl Contents {
     pub fn absorb(&mut self, node: Node, step: &Record) -> Option<Chunk> {
         self.step_types.extend(step.step_type().cloned());
         self.symbols.add(&step.symbols, step.level());
+        if self.last_steps.is_empty() {
+            self.last_steps.reserve(USUAL_STEPS);
+        }
         self.last_steps.push(step.offset - node);
         (self.last_steps.len() == STEPS_PER_CHUNK).then(|| {
             self.full_chunks += 1;

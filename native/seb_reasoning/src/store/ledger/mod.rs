@@ -3,6 +3,7 @@
 //! [`Ledger::apply`] is the one place where a record changes that state, both as it is written
 //! and when the log is read again after a restart.
 
+pub(super) mod batch;
 pub(super) mod chain_entries;
 pub(super) mod contents;
 pub(super) mod open_set;
@@ -25,6 +26,7 @@ use crate::storage::index::{Overlay, SealedSymbols, Snapshot};
 use crate::storage::log::Spool;
 use crate::storage::record::{Entry, Record, Run, Start, Subject};
 use crate::value::{Error, PublicKey, Result};
+use batch::Batch;
 use chain_entries::ChainEntries;
 use contents::{Chunk, Contents};
 use open_set::OpenSet;
@@ -38,12 +40,14 @@ const FLUSH_OPEN_TRACES: usize = 4096;
 /// Writers wait while it holds this much, because the one before is still being written.
 const FULL_OVERLAY_BYTES: usize = 16 << 20;
 
+/// Aligned, so that it shares no cache line with what is read under no lock.
+#[repr(align(128))]
 pub(crate) struct Ledger {
     pub next_offset: u64,
     /// Records that the writer has yet to take, and those it is writing.
     pub queue: Vec<Record>,
     pub queue_bytes: usize,
-    pub writing: Arc<Vec<Record>>,
+    pub writing: Arc<Batch>,
     /// The steps of the big calls in the queue, each with the offset of the record before them.
     pub spools: VecDeque<(Node, Spool)>,
     pub open: OpenSet,
@@ -115,7 +119,7 @@ impl Ledger {
 
     /// A record that is not known to be in the log yet, unless it is in a spool.
     pub fn unwritten(&self, offset: u64) -> Option<&Record> {
-        [&self.queue, &*self.writing].into_iter().find_map(|records| {
+        [&self.queue, &self.writing.records].into_iter().find_map(|records| {
             records.get(records.binary_search_by_key(&offset, |record| record.offset).ok()?)
         })
     }

@@ -24,7 +24,7 @@ pub(crate) struct Salvage {
 
 impl Salvage {
     pub fn of(ledger: &Ledger) -> Self {
-        let unsynced = [&ledger.writing[..], &ledger.queue].concat();
+        let unsynced = [&ledger.writing.records[..], &ledger.queue].concat();
         let groups = unsynced.split_inclusive(|record| record.ends_group);
         let records = groups.flat_map(acknowledged).cloned().collect();
         Self { records, ownerships: ledger.open.ownerships() }

@@ -118,7 +118,8 @@ impl Cursor {
         log: &Log,
         origin: &'r str,
     ) -> Progress {
-        let (mut events, mut progress, mut failure) = (Vec::new(), Progress::Onward, None);
+        let mut events = Vec::with_capacity(records.size_hint().0.min(self.credit as usize));
+        let (mut progress, mut failure) = (Progress::Onward, None);
         for record in records {
             if record.offset < self.next || !self.wants(record, origin) {
                 continue;

@@ -14,6 +14,7 @@ use super::{Closed, Mode, Sink, SubscribeOptions};
 use crate::model::{Event, Partition, TraceLevel};
 use crate::storage::log::{Log, Parts};
 use crate::storage::record::Record;
+use crate::store::ledger::batch::Batch;
 use crate::store::workers::work_signal::WorkSignal;
 use crate::value::{Error, Result};
 
@@ -50,7 +51,7 @@ enum Command {
 pub struct Dispatcher {
     /// Taken away on stopping, so that every command that was sent is answered.
     commands: Arc<RwLock<Option<Sender<Command>>>>,
-    batches: Sender<Arc<Vec<Record>>>,
+    batches: Sender<Arc<Batch>>,
     count: Arc<AtomicUsize>,
     signal: Arc<WorkSignal>,
 }
@@ -58,7 +59,7 @@ pub struct Dispatcher {
 /// The thread's end of a [`Dispatcher`].
 pub(crate) struct DispatchLoop {
     commands: Receiver<Command>,
-    batches: Receiver<Arc<Vec<Record>>>,
+    batches: Receiver<Arc<Batch>>,
     count: Arc<AtomicUsize>,
     signal: Arc<WorkSignal>,
 }
@@ -119,7 +120,7 @@ impl Dispatcher {
         self.count.load(SeqCst)
     }
 
-    pub(crate) fn committed(&self, batch: Arc<Vec<Record>>) {
+    pub(crate) fn committed(&self, batch: Arc<Batch>) {
         if self.subscription_count() > 0 {
             let _ = self.batches.try_send(batch);
             self.signal.notify();
@@ -171,7 +172,7 @@ impl DispatchLoop {
             let fresh = self
                 .batches
                 .try_iter()
-                .find(|batch| batch.last().is_some_and(|last| last.offset >= state.head));
+                .find(|batch| batch.records.last().is_some_and(|last| last.offset >= state.head));
             let advanced = state.advance(fresh);
             state.serve_behind(CATCH_UP_RECORDS.max(2 * advanced));
             std::mem::take(&mut state.cursors.with_foreign)
@@ -256,10 +257,11 @@ impl State<'_> {
     }
 
     /// Moves the head on by one batch, or by what the log gives. Returns by how many records.
-    fn advance(&mut self, batch: Option<Arc<Vec<Record>>>) -> u64 {
+    fn advance(&mut self, batch: Option<Arc<Batch>>) -> u64 {
         let (before, durable) = (self.head, self.log.durable());
-        let fresh =
-            batch.as_ref().and_then(|batch| batch.get(before.checked_sub(batch.first()?.offset)? as usize..));
+        let fresh = batch.as_ref().and_then(|batch| {
+            batch.records.get(before.checked_sub(batch.records.first()?.offset)? as usize..)
+        });
         if self.cursors.live.iter().all(HashMap::is_empty) {
             self.head = durable;
         } else if let Some(records) = fresh {
@@ -279,15 +281,7 @@ impl State<'_> {
     fn offer(&mut self, records: &[Record]) {
         let mut stopped = Vec::new();
         for (mode, live) in [Mode::Live, Mode::Summary].into_iter().zip(&self.cursors.live) {
-            // Looked up with borrowed agent ids, so that an idle partition costs nothing.
-            let live: &HashMap<Partition, _> = live;
-            let mut wanted: HashMap<Partition, Vec<&Record>> = HashMap::default();
-            for record in records.iter().filter(|_| !live.is_empty()) {
-                for partition in partitions(record, mode).filter(|partition| live.contains_key(partition)) {
-                    wanted.entry(partition).or_default().push(record);
-                }
-            }
-            for (partition, records) in &wanted {
+            for (partition, records) in &by_partition(records, mode, live) {
                 for id in live.get(partition).into_iter().flatten() {
                     let Some(cursor) = self.cursors.all.get_mut(id) else { continue };
                     let progress = cursor.feed(records.iter().copied(), self.log, self.origin);
@@ -344,4 +338,24 @@ impl State<'_> {
             cursor.close(Closed::Shutdown);
         }
     }
+}
+
+/// The records of each partition that is `live`.
+fn by_partition<'r, T>(
+    records: &'r [Record],
+    mode: Mode,
+    live: &HashMap<Partition<'r>, T>,
+) -> HashMap<Partition<'r>, Vec<&'r Record>> {
+    let mut wanted: HashMap<_, Vec<_>> = HashMap::default();
+    if mode == Mode::Live && live.len() == 1 && live.contains_key(&Partition::All) {
+        wanted.insert(Partition::All, records.iter().collect());
+    } else if !live.is_empty() {
+        for record in records {
+            // Looked up with borrowed agent ids, so that an idle partition costs nothing.
+            for partition in partitions(record, mode).filter(|partition| live.contains_key(partition)) {
+                wanted.entry(partition).or_default().push(record);
+            }
+        }
+    }
+    wanted
 }

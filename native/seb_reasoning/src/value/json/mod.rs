@@ -150,7 +150,11 @@ impl<'a> Object<'a> {
     #[inline]
     fn find(&self, key: &str) -> Option<usize> {
         if self.0.len() <= 16 {
-            self.0.iter().position(|member| member.0 == key)
+            // Many keys are of one length, and comparing those whole is a call.
+            let first = key.as_bytes().first();
+            self.0
+                .iter()
+                .position(|(own, _)| own.len() == key.len() && own.as_bytes().first() == first && own == key)
         } else {
             self.position(key).ok()
         }
