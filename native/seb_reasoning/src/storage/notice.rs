@@ -13,6 +13,8 @@ pub enum Notice {
     TornTail { file: PathBuf, offset: u64, bytes: usize },
     #[error("repaired the log: the last segment, {}, was empty", .file.display())]
     EmptySegment { file: PathBuf },
+    #[error("{} lacked its latest writes, as after a power loss: took {bytes} bytes from the journal", .file.display())]
+    FromJournal { file: PathBuf, bytes: usize },
     #[error("rebuilt the index from the log: {reason}")]
     IndexRebuilt { reason: String },
     #[error(

@@ -28,6 +28,7 @@ pub struct Scene {
     pub promises: Vec<Promise>,
     /// A sync that the disk takes no notice of, by its [`Moment::what`].
     pub ignored: Option<&'static str>,
+    pub segment_bytes: usize,
 }
 
 impl Scene {
@@ -35,7 +36,7 @@ impl Scene {
         let mut model = Model::default();
         model.create_dir(Path::new(KEY_FILE).parent().unwrap());
         model.sync_dir(Path::new(""));
-        Self { model, promises: Vec::new(), ignored: None }
+        Self { model, promises: Vec::new(), ignored: None, segment_bytes: 900 }
     }
 }
 
@@ -112,7 +113,7 @@ impl Machine {
     pub fn open(self: &Arc<Self>) -> Result<Store> {
         let mut config = Config::new(self.path(DATA_DIR));
         config.signing_key_file = Some(self.path(KEY_FILE));
-        config.segment_bytes = 900;
+        config.segment_bytes = self.state().scene.segment_bytes;
         config.disk_hook = Some(Arc::clone(self) as _);
         let mut state = self.state();
         (state.is_opening, state.last) = (true, "the start".to_owned());
@@ -141,9 +142,11 @@ impl Machine {
     }
 
     fn fail(&self, state: &mut State, path: &Path, change: Change, failure: Failure) -> io::Error {
+        let is_making_a_journal = state.last.ends_with(" journal") && !state.last.contains("remove");
         let (in_index, model) = (is_in_index(path, change), &mut state.scene.model);
         // An index that cannot be opened is rebuilt.
-        state.is_broken = !(in_index && state.is_opening);
+        // A journal that cannot be made is done without.
+        state.is_broken = !(in_index && state.is_opening) && !is_making_a_journal;
         match (change, failure) {
             (Change::Write { position, bytes }, Failure::ShortWrite) => {
                 let prefix = &bytes[..bytes.len() / 2];
@@ -235,6 +238,10 @@ fn describe(path: &Path, change: Change, state: &State) -> String {
             Some(b'P') => "write table".to_owned(),
             Some(_) => "write records".to_owned(),
         },
+        Change::Write { bytes, .. } if file == "journal" && bytes.iter().any(|byte| *byte != 0) => {
+            "write entry".to_owned()
+        }
+        Change::Sync if last == "write entry" => "sync entry".to_owned(),
         Change::Sync if (file, draft) == ("segment", "") => last.replace("write", "sync"),
         Change::Sync if file == "index" => "sync index".to_owned(),
         Change::Sync => format!("sync {file}{draft}"),

@@ -6,6 +6,7 @@
 mod files;
 mod fsyncs;
 mod index;
+mod journal;
 mod large_index;
 mod machine;
 mod model;

@@ -112,7 +112,7 @@ impl Run {
     }
 
     /// Returns how many cases there were.
-    fn sweep(&self) -> usize {
+    pub fn sweep(&self) -> usize {
         let cases: Vec<_> = self
             .moments
             .iter()

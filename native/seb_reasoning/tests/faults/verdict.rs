@@ -5,7 +5,7 @@ use std::sync::Arc;
 use seb_reasoning::checkpoint::Note;
 use seb_reasoning::keys::PublicKey;
 use seb_reasoning::store::{Report, check};
-use seb_reasoning::{Digest, Page, Query, Store};
+use seb_reasoning::{Digest, Notice, Page, Query, Store};
 
 use crate::machine::{DATA_DIR, Machine, Scene};
 use crate::support::{file_holding, step};
@@ -48,8 +48,10 @@ pub fn recover(scene: Scene, new_run_id: &'static str) -> Verdict<Scene> {
     if !promises.is_empty() {
         // An erasure may be unfinished until the log is opened, and the check rightly says so.
         let report = check(&machine.path(DATA_DIR), None, &[], |_, _| {}).map_err(text)?;
-        let is_sound =
-            report.notices.iter().all(|notice| matches!(notice, seb_reasoning::Notice::NotErased { .. }));
+        let is_sound = report
+            .notices
+            .iter()
+            .all(|notice| matches!(notice, Notice::NotErased { .. } | Notice::FromJournal { .. }));
         require!(is_sound && report.problems.is_empty(), "check: {:?} {:?}", report.problems, report.notices);
     }
     let store = machine.open().map_err(|error| format!("it does not open: {error}"))?;

@@ -19,9 +19,11 @@ pub enum Call {
     Erase(&'static str),
     Rotate,
     Checkpoint,
+    /// Syncs so many single steps, each by itself.
+    Trickle(&'static str, u32),
 }
 
-use Call::{Checkpoint, Emit, Erase, Finalize, Record, Rotate};
+use Call::{Checkpoint, Emit, Erase, Finalize, Record, Rotate, Trickle};
 
 /// The calls made between each opening of the store and its closing.
 pub type Script = &'static [&'static [Call]];
@@ -90,6 +92,9 @@ pub fn make(machine: &Machine, store: &Store, call: Call) -> Result<()> {
             store.emit_step_at(run_id, index, &step(&text_of(run_id, index)), None)?;
             store.sync()?;
             machine.promise(Promise::Step(run_id, index));
+        }
+        Trickle(run_id, count) => {
+            (0..count).try_for_each(|index| make(machine, store, Emit(run_id, index)))?
         }
         Finalize(run_id) => machine.promise(Promise::Sealed(run_id, store.finalize(run_id)?)),
         Erase(run_id) => {

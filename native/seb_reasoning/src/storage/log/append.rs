@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::Log;
 use super::frame::{self, HEADER_LEN, Header};
+use super::journal::Journal;
 use super::segment::{self, Segment};
 use super::spool::Spool;
 use super::synced::Synced;
@@ -29,6 +30,7 @@ pub(super) fn create_segment(disk: &Disk, dir: &Path, base: u64) -> Result<Segme
 pub(crate) struct Appender {
     segment: Arc<Segment>,
     len: u64,
+    journal: Journal,
     synced_file: DiskFile,
     buffer: Vec<u8>,
     /// Whether records follow the last mark.
@@ -36,7 +38,10 @@ pub(crate) struct Appender {
 }
 
 impl Appender {
-    pub(super) fn new(log: &Log) -> Result<Self> {
+    pub(super) fn new(log: &Log, full_segment: u64) -> Result<Self> {
+        let mut journal = Journal::new(&log.disk, &log.dir, full_segment);
+        // The segment now has all that an earlier one held.
+        journal.end()?;
         let segment = log.active();
         let path = Synced::path(&log.dir);
         let len = segment.file.len()?;
@@ -45,6 +50,7 @@ impl Appender {
         let synced = Synced { base: segment.header.base, len, next_offset: segment.next_offset() };
         log.disk.replace(&path, &synced.encode())?;
         Ok(Self {
+            journal,
             synced_file: log.disk.open(&path, true)?,
             segment,
             len,
@@ -61,6 +67,7 @@ impl Appender {
     /// Writes and syncs whole groups of records, with a `spool`'s after the first. [`Log::publish`]
     /// then shows them to readers.
     pub fn append(&mut self, records: &[Record], mut spool: Option<Spool>) -> Result<()> {
+        let start = self.position()?;
         self.buffer.extend(self.segment.header.mark(self.segment.next_offset()));
         let mut bounds = Vec::with_capacity(records.len() + 1);
         for record in records {
@@ -75,8 +82,7 @@ impl Appender {
         }
         let next_offset = self.segment.next_offset() + bounds.len() as u64;
         bounds.push(self.position()?);
-        self.write_buffer()?;
-        self.segment.file.sync()?;
+        self.finish_batch(start)?;
         self.unmarked = true;
         self.tell_readers(next_offset)?;
         self.segment.extend(bounds);
@@ -93,6 +99,7 @@ impl Appender {
         self.buffer.extend(frame::encode_table(&self.segment.bounds.read()));
         self.write_buffer()?;
         self.segment.file.sync()?;
+        self.journal.end()?;
         self.segment = Arc::new(create_segment(&log.disk, &log.dir, next_offset)?);
         (self.len, self.unmarked) = (HEADER_LEN as u64, false);
         log.activate(Arc::clone(&self.segment));
@@ -106,6 +113,18 @@ impl Appender {
             self.write_buffer()?;
             self.segment.file.sync()?;
         }
+        self.journal.end()
+    }
+
+    /// Writes the rest of the batch that begins at `start`, and makes all of it durable.
+    fn finish_batch(&mut self, start: u32) -> Result<()> {
+        self.segment.file.write(self.len, &self.buffer)?;
+        let is_whole = self.len == u64::from(start);
+        if !(is_whole && self.journal.keep(self.segment.header, start, &self.buffer)?) {
+            self.segment.file.sync()?;
+            self.journal.start_over();
+        }
+        self.forget_buffer();
         Ok(())
     }
 
@@ -136,10 +155,14 @@ impl Appender {
     fn write_buffer(&mut self) -> Result<()> {
         if !self.buffer.is_empty() {
             self.segment.file.write(self.len, &self.buffer)?;
-            self.len += self.buffer.len() as u64;
-            self.buffer.clear();
-            self.buffer.shrink_to(2 * WRITE_BYTES);
+            self.forget_buffer();
         }
         Ok(())
+    }
+
+    fn forget_buffer(&mut self) {
+        self.len += self.buffer.len() as u64;
+        self.buffer.clear();
+        self.buffer.shrink_to(2 * WRITE_BYTES);
     }
 }

@@ -35,7 +35,11 @@ pub(crate) fn audit(dir: &Path, mut from: u64, mut visit: impl FnMut(Finding)) -
         let (file, end) = (disk.open(&segment::path_of(dir, base), false)?, bases.get(position + 1));
         let (bytes, scan) = match end {
             Some(_) => read_full(&file, base)?,
-            None => Tail::read(&file, base, synced).map(|tail| (tail.bytes, tail.scan))?,
+            None => {
+                let tail = Tail::read(dir, &file, base, synced)?;
+                tail.mended.into_iter().for_each(|notice| visit(Finding::Notice(notice)));
+                (tail.bytes, tail.scan)
+            }
         };
         let blocks = Unpacker::default();
         for (offset, pair) in (base..).zip(scan.bounds.windows(2)).skip((from - base) as usize) {

@@ -7,6 +7,7 @@ mod draft;
 mod follow;
 mod frame;
 mod hidden;
+mod journal;
 mod recover;
 mod rewrite;
 mod scan;

@@ -8,6 +8,7 @@ use std::path::Path;
 use super::Log;
 use super::append::{Appender, create_segment};
 use super::frame::{HEADER_LEN, Header};
+use super::journal::Entries;
 use super::scan::Scan;
 use super::segment::{self, Segment, corrupt};
 use super::synced::Synced;
@@ -22,12 +23,25 @@ pub(super) struct Tail {
     pub scan: Scan,
     /// The bytes known to be synced.
     pub synced_len: usize,
+    /// Where the journal's bytes begin, which the file itself may not keep.
+    journal_start: Option<usize>,
+    /// If the file differs from the journal, so that only `bytes` are whole.
+    pub mended: Option<Notice>,
 }
 
 impl Tail {
-    pub fn read(file: &DiskFile, base: u64, synced: Synced) -> Result<Self> {
-        let bytes = file.read_all()?;
+    pub fn read(dir: &Path, file: &DiskFile, base: u64, synced: Synced) -> Result<Self> {
+        // Read first: a writer that is running puts each batch in the segment before the journal.
+        let journal = Entries::read(dir)?;
+        let mut bytes = file.read_all()?;
         let header = Header::decode(&bytes, base).map_err(|fault| corrupt(file, base, fault))?;
+        // A copy of a live log may have a journal from long after its segment.
+        let kept = journal.of(header).filter(|(start, _)| (HEADER_LEN..=bytes.len()).contains(start));
+        let (journal_start, mut mended) = (kept.as_ref().map(|(start, _)| *start), None);
+        if let Some((start, kept)) = kept.filter(|(start, kept)| !bytes[*start..].starts_with(kept)) {
+            mended = Some(Notice::FromJournal { file: file.path.clone(), bytes: kept.len() });
+            bytes.splice(start..bytes.len().min(start + kept.len()), kept);
+        }
         // A file shorter than the writer left it was cut, and the claim says nothing of what remains.
         let published =
             if synced.base == base && synced.len <= bytes.len() as u64 { synced.len as usize } else { 0 };
@@ -35,7 +49,7 @@ impl Tail {
         let scan = Scan::of(&bytes, header, synced_len);
         match scan.stop {
             Some((at, offset, fault)) if at < synced_len => Err(corrupt(file, offset, fault)),
-            _ => Ok(Self { header, bytes, scan, synced_len }),
+            _ => Ok(Self { header, bytes, scan, synced_len, journal_start, mended }),
         }
     }
 }
@@ -86,7 +100,12 @@ impl Log {
     }
 
     /// Opens the log for writing. All that it holds afterwards is synced.
-    pub fn recover(disk: &Disk, dir: &Path, notices: &mut Vec<Notice>) -> Result<(Self, Appender)> {
+    pub fn recover(
+        disk: &Disk,
+        dir: &Path,
+        full_segment: u64,
+        notices: &mut Vec<Notice>,
+    ) -> Result<(Self, Appender)> {
         let synced = Synced::read(dir).unwrap_or_default();
         let mut bases = list_whole(dir)?;
         let (file, base) = loop {
@@ -103,7 +122,9 @@ impl Log {
                 bases.pop();
             }
         };
-        let Tail { header, bytes, scan, synced_len } = Tail::read(&file, base, synced)?;
+        let Tail { header, bytes, scan, synced_len, journal_start, mended } =
+            Tail::read(dir, &file, base, synced)?;
+        notices.extend(mended);
         notices.extend(
             scan.damaged_bodies.iter().map(|&(offset, fault)| Notice::Damage(corrupt(&file, offset, fault))),
         );
@@ -115,6 +136,7 @@ impl Log {
         }
         // After a failed fsync the kernel can show bytes that it will never write, so write them again.
         let unsure_from = if synced_len > HEADER_LEN { synced_len.min(end) } else { 0 };
+        let unsure_from = journal_start.map_or(unsure_from, |start| start.min(unsure_from));
         file.write(unsure_from as u64, &bytes[unsure_from..end])?;
         file.sync()?;
         let log = Self::new(disk, dir, bases, Segment::new(header, file, scan.bounds));
@@ -122,13 +144,13 @@ impl Log {
             notices.push(Notice::EventsLost { found: log.durable(), synced: synced.next_offset });
         }
         log.remove_drafts()?;
-        let appender = Appender::new(&log)?;
+        let appender = Appender::new(&log, full_segment)?;
         Ok((log, appender))
     }
 
     /// Likewise for a log whose appender has failed, while others go on reading it.
-    pub fn reopen(&self, notices: &mut Vec<Notice>) -> Result<Appender> {
-        let (found, appender) = Self::recover(&self.disk, &self.dir, notices)?;
+    pub fn reopen(&self, full_segment: u64, notices: &mut Vec<Notice>) -> Result<Appender> {
+        let (found, appender) = Self::recover(&self.disk, &self.dir, full_segment, notices)?;
         if found.durable() < self.durable() {
             // Its offsets would be given a second time, to readers who have seen the first.
             return Err(self.damage(found.durable(), "it was synced, and is gone"));

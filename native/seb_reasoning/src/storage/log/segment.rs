@@ -51,6 +51,8 @@ pub struct Segment {
     /// Why the records after those cannot be found.
     beyond: Fault,
     pub blocks: Unpacker,
+    /// For a reader: its first bytes, if the file lacks some that the journal has. The next writer mends the file.
+    pub mended: Option<Vec<u8>>,
     /// Where its table is, if `bounds` were left there.
     table_at: Option<u64>,
 }
@@ -63,6 +65,7 @@ impl Segment {
             bounds: RwLock::new(bounds),
             beyond: "it is missing from the log",
             blocks: Unpacker::default(),
+            mended: None,
             table_at: None,
         }
     }
@@ -117,10 +120,10 @@ impl Segment {
         let (start, span) = (bounds[0], (bounds[bounds.len() - 1] - bounds[0]) as usize);
         let mut wanted = span;
         if bounds.len() == 2 && parts == Parts::Front && span > FRONT_GUESS {
-            let head = Head::peek(&self.file.read(start.into(), FRONT_GUESS)?);
+            let head = Head::peek(&self.bytes(start, FRONT_GUESS)?);
             wanted = head.map_or(FRONT_GUESS, |head| head.len(Parts::Front)).min(span);
         }
-        let bytes = self.file.read(start.into(), wanted)?;
+        let bytes = self.bytes(start, wanted)?;
         let (mut records, mut weight) = (Vec::with_capacity(bounds.len() - 1), 0);
         for (offset, position) in (from..).zip(&bounds[..bounds.len() - 1]) {
             match frame::decode_record(
@@ -157,6 +160,11 @@ impl Segment {
             }
         }
         Ok(())
+    }
+
+    fn bytes(&self, position: u32, len: usize) -> Result<Vec<u8>> {
+        let mended = self.mended.as_ref().and_then(|mended| mended.get(position as usize..)?.get(..len));
+        mended.map_or_else(|| self.file.read(position.into(), len), |bytes| Ok(bytes.to_vec()))
     }
 
     /// At least two bounds.

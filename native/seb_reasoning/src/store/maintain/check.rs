@@ -176,7 +176,9 @@ impl Auditor {
     }
 
     fn read_on(&mut self, directory: &Directory, progress: &mut impl FnMut(u64, u64)) -> Result<()> {
-        self.report.notices.retain(|notice| !matches!(notice, Notice::EventsLost { .. }));
+        self.report
+            .notices
+            .retain(|notice| !matches!(notice, Notice::EventsLost { .. } | Notice::FromJournal { .. }));
         log::audit(&directory.log_dir(), self.frontier.size(), |finding| match finding {
             Finding::Record(record, file, bad_body) => {
                 self.take(&record, file, bad_body.map(|damage| *damage))

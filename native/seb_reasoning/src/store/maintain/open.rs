@@ -45,7 +45,7 @@ impl Store {
         Directory::ensure_log(&disk, &config)?;
         let directory = Directory::read(&config)?;
 
-        let (log, appender) = Log::recover(&disk, &directory.log_dir(), &mut notices)?;
+        let (log, appender) = Log::recover(&disk, &directory.log_dir(), config.full_segment(), &mut notices)?;
         let stored = restore::open_index(&disk, &directory, &log, checked_bytes, &mut notices)?;
         let (damage, opened) =
             (stored.damage_watch(), Opened { disk, directory, log, stored, notices: notices.clone() });

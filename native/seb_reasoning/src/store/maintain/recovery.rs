@@ -119,7 +119,7 @@ impl Recoverer {
             self.salvage = Salvage::of(&shared.ledger.lock());
         }
         shared.log.check_room(self.salvage.bytes() + SPARE_BYTES)?;
-        let appender = shared.log.reopen(&mut self.notices)?;
+        let appender = shared.log.reopen(shared.config.full_segment(), &mut self.notices)?;
         self.reload(shared)?;
         *shared.appender.lock() = Some(appender);
         shared.resume_writing();
