@@ -24,7 +24,7 @@
 //! D head position             node                the same, from the other side
 //! J head way position         node                where a walk along the chain has to stop
 //! s run chunk                 symbols' postings   encrypted
-//! M tile                      Merkle nodes that the tile completes
+//! M tier tile                 Merkle nodes that the tile completes, on the tier's levels
 //! ```
 
 use std::sync::Arc;
@@ -36,7 +36,7 @@ use crate::model::{Header, Parent, ParentKind, Status, StepType, Target, TraceLe
 use crate::storage::record::{Run, Sealed};
 use crate::value::{Digest, Timestamp};
 
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 /// A trace's name inside one log: the offset of its first record.
 pub type Node = u64;
@@ -279,8 +279,9 @@ pub fn symbol_chunk(run: u64, chunk: u64) -> Key {
     numbered(&numbered(b"s", run), chunk)
 }
 
-pub fn tile(tile: u64) -> Key {
-    numbered(b"M", tile)
+/// A tile of tier 0 has leaves, and one of each higher tier has tiles of the tier below. So a proof reads few pages.
+pub fn tile(tier: u8, tile: u64) -> Key {
+    numbered(&[b'M', tier], tile)
 }
 
 pub fn step_chunk(node: Node, chunk: usize) -> Key {

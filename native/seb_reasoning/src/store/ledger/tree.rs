@@ -41,7 +41,9 @@ impl Tree {
     pub fn tiles_below(&self, offset: u64) -> Result<Overlay> {
         let mut entries = Overlay::default();
         for (tile, nodes) in self.tiles.range(..offset / TILE_LEAVES) {
-            entries.put(schema::tile(*tile), nodes, offset)?;
+            for (tier, nodes) in (0..).zip(nodes.chunks(TILE_LEVEL.into())) {
+                entries.put(schema::tile(tier, tile >> (tier * TILE_LEVEL)), &nodes, offset)?;
+            }
         }
         Ok(entries)
     }
@@ -90,9 +92,16 @@ impl<'a> View<'a> {
 
     fn stored_node(&self, height: u8, position: u64) -> Result<Digest> {
         let tile = ((position + 1) << height) - 1;
-        let recent = self.shared.tree.lock().tiles.get(&tile).cloned();
-        let nodes = if recent.is_some() { recent } else { self.get(&schema::tile(tile))? };
-        let node = nodes.and_then(|nodes| nodes.get(usize::from(height)).copied());
+        let recent =
+            self.shared.tree.lock().tiles.get(&tile).map(|nodes| nodes.get(usize::from(height)).copied());
+        let node = match recent {
+            Some(node) => node,
+            None => {
+                let tier = height / TILE_LEVEL;
+                let nodes = self.get::<Vec<Digest>>(&schema::tile(tier, tile >> (tier * TILE_LEVEL)))?;
+                nodes.and_then(|nodes| nodes.get(usize::from(height % TILE_LEVEL)).copied())
+            }
+        };
         node.ok_or_else(|| Error::internal("the index lacks a node of the Merkle tree"))
     }
 
