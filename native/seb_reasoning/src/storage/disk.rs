@@ -3,6 +3,7 @@
 use std::fmt::Debug;
 use std::fs::{self, DirBuilder, File};
 use std::io;
+use std::ops::Range;
 use std::os::unix::fs::{DirBuilderExt as _, FileExt as _, MetadataExt as _, OpenOptionsExt as _};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -183,6 +184,20 @@ impl DiskFile {
     pub fn write(&self, position: u64, bytes: &[u8]) -> Result<()> {
         self.disk
             .change(&self.path, Change::Write { position, bytes }, || self.file.write_all_at(bytes, position))
+    }
+
+    /// Has the kernel begin to write these bytes, so that a later sync has less to do. It promises nothing.
+    pub fn begin_writeback(&self, bytes: Range<u64>) {
+        // On Linux this starts the writing of dirty pages, and so cannot drop them.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::fs::fadvise(
+            &self.file,
+            bytes.start,
+            (bytes.end - bytes.start).try_into().ok(),
+            rustix::fs::Advice::DontNeed,
+        );
+        #[cfg(not(target_os = "linux"))]
+        let _ = bytes;
     }
 
     pub fn truncate(&self, len: u64) -> Result<()> {

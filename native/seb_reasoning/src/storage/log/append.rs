@@ -15,6 +15,8 @@ use crate::value::{Error, Result};
 
 /// A batch is written in pieces of about this size, so that the buffer stays small.
 pub(super) const WRITE_BYTES: usize = 1 << 20;
+const WRITEBACK_BYTES: u64 = 64 << 10;
+const PAGE: u64 = 4096;
 
 pub(super) fn create_segment(disk: &Disk, dir: &Path, base: u64) -> Result<Segment> {
     let header = Header { base, nonce: rand::random() };
@@ -30,6 +32,8 @@ pub(super) fn create_segment(disk: &Disk, dir: &Path, base: u64) -> Result<Segme
 pub(crate) struct Appender {
     segment: Arc<Segment>,
     len: u64,
+    /// How much of the segment is synced, or on its way to the disk.
+    written_back: u64,
     journal: Journal,
     synced_file: DiskFile,
     buffer: Vec<u8>,
@@ -50,6 +54,7 @@ impl Appender {
         let synced = Synced { base: segment.header.base, len, next_offset: segment.next_offset() };
         log.disk.replace(&path, &synced.encode())?;
         Ok(Self {
+            written_back: len,
             journal,
             synced_file: log.disk.open(&path, true)?,
             segment,
@@ -89,6 +94,15 @@ impl Appender {
         Ok(())
     }
 
+    /// For when nobody waits: it spreads the cost of the sync that ends a round of the journal.
+    pub fn write_back(&mut self) {
+        let whole_pages = self.len - self.len % PAGE;
+        if whole_pages >= self.written_back + WRITEBACK_BYTES {
+            self.segment.file.begin_writeback(self.written_back..whole_pages);
+            self.written_back = whole_pages;
+        }
+    }
+
     /// Ends the segment with its table and starts the next, unless it has no record.
     pub fn roll(&mut self, log: &Log) -> Result<()> {
         let next_offset = self.segment.next_offset();
@@ -101,7 +115,7 @@ impl Appender {
         self.segment.file.sync()?;
         self.journal.end()?;
         self.segment = Arc::new(create_segment(&log.disk, &log.dir, next_offset)?);
-        (self.len, self.unmarked) = (HEADER_LEN as u64, false);
+        (self.len, self.written_back, self.unmarked) = (HEADER_LEN as u64, 0, false);
         log.activate(Arc::clone(&self.segment));
         self.tell_readers(next_offset)
     }
@@ -123,6 +137,7 @@ impl Appender {
         if !(is_whole && self.journal.keep(self.segment.header, start, &self.buffer)?) {
             self.segment.file.sync()?;
             self.journal.start_over();
+            self.written_back = self.position()?.into();
         }
         self.forget_buffer();
         Ok(())

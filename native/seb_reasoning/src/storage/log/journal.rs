@@ -21,9 +21,8 @@ use crate::value::{Error, Result};
 
 const HEAD_LEN: usize = 16;
 const CRC_LEN: usize = 4;
-const MOST_BYTES: usize = 2 << 20;
-/// Writing a larger batch twice costs more than it saves.
-const MOST_BATCH_BYTES: usize = 128 << 10;
+const MOST_BYTES: usize = 512 << 10;
+
 /// Making a journal takes about as long as it saves on so many syncs.
 const WORTH_MAKING: usize = 32;
 /// The kernel caches a large write as one unit, which then makes each small write into it slow.
@@ -52,7 +51,8 @@ impl Journal {
 
     /// Makes a batch durable that was just written at `position` of the segment. If it does not, the segment must be synced.
     pub fn keep(&mut self, segment: Header, position: u32, batch: &[u8]) -> Result<bool> {
-        let is_small = batch.len() <= MOST_BATCH_BYTES.min(self.capacity / 4);
+        // Writing a larger batch twice costs more than it saves.
+        let is_small = batch.len() <= self.capacity / 4;
         let end = self.used + HEAD_LEN + batch.len() + CRC_LEN;
         let Some(file) = self.file.as_ref().filter(|_| is_small && end <= self.capacity) else {
             self.small_batches += usize::from(is_small);

@@ -90,6 +90,7 @@ fn commit(shared: &Shared, appender: &mut Appender, batch: Arc<Batch>, spool: Op
         batch.records.iter().for_each(|record| tree.push(record.leaf_hash(shared.origin())));
     }
     drop(tree);
+    appender.write_back();
     let mut ledger = shared.lock_ledger_promptly();
     ledger.writing = Arc::default();
     ledger.open.forget_sealed_below(shared.log.durable());
