@@ -8,6 +8,7 @@ pub(super) mod chain_entries;
 pub(super) mod contents;
 pub(super) mod open_set;
 pub(super) mod open_trace;
+mod sequences;
 pub(super) mod tree;
 pub(super) mod waiters;
 
@@ -31,6 +32,7 @@ use chain_entries::ChainEntries;
 use contents::{Chunk, Contents};
 use open_set::OpenSet;
 use open_trace::OpenTrace;
+use sequences::Sequences;
 
 /// An overlay is written out once it holds this much, or covers this much of the log: the first
 /// bounds memory, the second the work of a restart.
@@ -72,6 +74,7 @@ pub(crate) struct Ledger {
     /// Of the last span that a trace was sealed in.
     pub times: Option<SpanTimes>,
     pub holds: HoldsCache,
+    pub sequences: Sequences,
     default_idle_timeout: Duration,
     unindexed_log_bytes: usize,
 }
@@ -96,6 +99,7 @@ impl Ledger {
             times: None,
             importing: None,
             holds: HoldsCache::default(),
+            sequences: Sequences::default(),
             refusal: None,
             default_idle_timeout,
             unindexed_log_bytes: 0,
@@ -255,6 +259,7 @@ impl Ledger {
             self.overlay.remove(schema::open(trace.node));
         }
         self.overlay.put(schema::sequence(&header.agent_id), &header.sequence_no, offset)?;
+        self.sequences.note(&header.agent_id, header.sequence_no);
         self.index_sealed(trace.node, trace.implicit, None, trace.contents, offset, seal)
     }
 

@@ -67,6 +67,7 @@ impl View<'_> {
         })?;
         let bytes = match fresh {
             Some(fresh) => Some(self.accept(fresh)),
+            None if stored.as_ref().is_some_and(|stored| stored.head.next_offset == 0) => None,
             None => self.file(stored)?.get(key)?,
         };
         bytes.as_deref().map(index::decode).transpose()

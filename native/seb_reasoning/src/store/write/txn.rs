@@ -140,7 +140,11 @@ impl<'a> Txn<'a> {
 
     /// The lookup that sealing a new trace of this agent needs.
     pub fn next_sequence_no(&self, agent_id: &str) -> Result<u64> {
-        Ok(self.view().get::<u64>(&schema::sequence(agent_id))?.unwrap_or(0) + 1)
+        let last = match self.ledger.sequences.last_of(agent_id) {
+            None => self.view().get(&schema::sequence(agent_id))?,
+            known => known,
+        };
+        Ok(last.unwrap_or(0) + 1)
     }
 
     /// The checks and the lookup that sealing an open trace needs.
