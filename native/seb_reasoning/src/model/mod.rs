@@ -36,8 +36,8 @@ pub use trace::{DEFAULT_COMPETENCY, RecordedStep, Trace};
 
 pub(crate) use flow::{WITHHELD, generated_id, may_be_flow};
 pub(crate) use hold::{HOLD_PREFIX, held_in, hold_value};
+pub(crate) use run::{Marks, OpenCalls, Speaker, as_text, said, speaker_of};
 pub(crate) use run::{Outline, OutlineBuilder, Part, Placed, RunFacts, StepFacts, run_has_failed};
-pub(crate) use run::{Speaker, as_text, said, speaker_of};
 pub(crate) use step::{ATTESTATION_TYPE, DECISION_TYPE, REQUEST_TYPE, RULING_TYPES};
 pub(crate) use step::{ATTRIBUTES_TYPE, LABEL_TYPE, LOG_ENTRY_TYPE, SPAN_TYPE, attributes_in, values_in};
 pub(crate) use trace_source::{TraceSource, Visit};

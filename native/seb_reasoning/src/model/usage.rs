@@ -1,6 +1,6 @@
 //! What calls of a model took, in tokens and in money.
 
-use crate::value::Json;
+use crate::value::{Json, Object};
 
 /// Cached tokens are among the input, and reasoning tokens among the output.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -46,6 +46,6 @@ impl From<Usage> for Json<'_> {
             ("reasoning_tokens", usage.reasoning_tokens.into()),
             ("cost", usage.cost.into()),
         ];
-        Json::object(fields.into_iter().filter(|(_, value)| *value != Json::Null))
+        Object::of_given(fields).into()
     }
 }

@@ -26,10 +26,7 @@ pub(super) async fn between_checkpoints(writer: Writer, given: Parameters, body:
         let mut note = |name| Note::parse_saved(fields.required_text(name)?.as_bytes());
         let (old, new) = (note("old")?, note("new")?);
         fields.finish()?;
-        let proof = store
-            .consistency(&old, &new)
-            .and_then(|_| store.consistency_between(old.claim.size, Some(new.claim.size)));
-        Ok(json_response(StatusCode::OK, &proof.map_err(refusal)?.to_json()))
+        Ok(json_response(StatusCode::OK, &store.consistency_of(&old, &new).map_err(refusal)?.to_json()))
     })
     .await
 }

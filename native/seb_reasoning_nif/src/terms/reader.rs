@@ -207,6 +207,9 @@ impl Reader {
     }
 
     fn walk<'a>(&self, term: Term<'a>, depth: usize, allowance: &mut Allowance) -> Result<Json<'a>> {
+        if let Ok(binary) = Binary::from_term(term) {
+            return self.spend(binary.len() + 1, allowance).map(|()| Json::bytes(binary.as_slice()));
+        }
         let is_map = term.is_map();
         if !is_map && !term.is_list() {
             return self.scalar(term, allowance);
@@ -248,9 +251,6 @@ impl Reader {
     }
 
     fn scalar<'a>(&self, term: Term<'a>, allowance: &mut Allowance) -> Result<Json<'a>> {
-        if let Ok(binary) = Binary::from_term(term) {
-            return self.spend(binary.len() + 1, allowance).map(|()| Json::bytes(binary.as_slice()));
-        }
         self.spend(1, allowance)?;
         if term.is_atom() {
             self.atom(term, allowance)

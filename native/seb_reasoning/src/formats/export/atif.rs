@@ -312,7 +312,6 @@ fn text_at<'j>(value: &'j Json, keys: &[&str]) -> Option<&'j str> {
     keys.iter().try_fold(value, |holder, key| holder.get(key))?.as_str()
 }
 
-/// An object of those fields that are not null.
 fn given<'a>(fields: impl IntoIterator<Item = (&'a str, Json<'a>)>) -> Json<'a> {
-    Json::object(fields.into_iter().filter(|(_, value)| *value != Json::Null))
+    Object::of_given(fields).into()
 }

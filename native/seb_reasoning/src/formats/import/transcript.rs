@@ -1,13 +1,10 @@
 //! The steps of one run as an importer makes them. It pairs results with their calls.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::HashSet;
 
 use super::importer::Input;
-use crate::model::{ATTRIBUTES_TYPE, LOG_ENTRY_TYPE, Notation, Step, TraceLevel, Usage};
+use crate::model::{ATTRIBUTES_TYPE, LOG_ENTRY_TYPE, Marks, Notation, OpenCalls, Step, TraceLevel, Usage};
 use crate::value::{Error, Json, Limits, Object, Result};
-
-/// A result that names its tool is looked for among this many calls that share its id.
-const MOST_SEARCHED: usize = 256;
 
 pub(super) struct Call<'a> {
     pub tool: String,
@@ -62,9 +59,7 @@ pub(super) struct Transcript {
     /// In place of `steps`, for a caller that has more to add to them.
     drafts: Option<Vec<Object<'static>>>,
     bytes: usize,
-    /// By id, and then by turn, oldest first: real chats reuse ids, and leave them empty or out.
-    open_calls: HashMap<String, Vec<(usize, VecDeque<OpenCall>)>>,
-    turn: usize,
+    open_calls: OpenCalls<OpenCall>,
 }
 
 impl Transcript {
@@ -82,8 +77,7 @@ impl Transcript {
             level: None,
             steps: Vec::new(),
             bytes: 0,
-            open_calls: HashMap::new(),
-            turn: 0,
+            open_calls: OpenCalls::default(),
         }
     }
 
@@ -108,7 +102,7 @@ impl Transcript {
 
     /// The calls of one turn are answered in order, and before those of any earlier turn.
     pub fn begin_turn(&mut self) {
-        self.turn += 1;
+        self.open_calls.begin_turn();
     }
 
     pub fn message<'a>(
@@ -145,12 +139,12 @@ impl Transcript {
         extra: Object<'a>,
         facts: &mut Facts<'a>,
     ) -> Result<()> {
-        let turns = self.open_calls.entry(id.clone().unwrap_or_default()).or_default();
         let call = OpenCall { tool: tool.clone(), level: self.level.unwrap_or_default() };
-        match turns.last_mut() {
-            Some((turn, calls)) if *turn == self.turn => calls.push_back(call),
-            _ => turns.push((self.turn, [call].into())),
-        }
+        self.open_calls.open(
+            id.as_deref().unwrap_or_default(),
+            Marks { tool: Some(tool.clone()), ..Marks::default() },
+            call,
+        );
         let mut step = Object::of([("tool", tool.into()), ("args", args)]);
         let Some(id) = id else { return self.push("ToolCall", step, extra, facts) };
         step.insert("call_id", id.clone());
@@ -168,19 +162,19 @@ impl Transcript {
         let Answer { result, call_id, tool: named, has_failed } = answer;
         let (named, own_level) = (named.filter(|name| !name.is_empty()), self.level);
         // The tool's name is the call's text, so it goes into no step of a lower level.
-        let paired =
-            self.close_call(call_id.as_deref().unwrap_or_default(), named.as_deref()).and_then(|call| {
-                self.level = own_level.or((call.level > TraceLevel::default()).then_some(call.level));
-                (call.level <= self.level.unwrap_or_default()).then_some(call.tool)
-            });
-        let given = [
+        let marks = Marks { tool: named.clone(), ..Marks::default() };
+        let paired = self.open_calls.close(call_id.as_deref().unwrap_or_default(), &marks).and_then(|call| {
+            self.level = own_level.or((call.level > TraceLevel::default()).then_some(call.level));
+            (call.level <= self.level.unwrap_or_default()).then_some(call.tool)
+        });
+        let mut fields = Object::of_given([
             ("tool", paired.or(named).into()),
             ("call_id", call_id.into()),
             ("error", (has_failed || facts.has_failed).then_some(true).into()),
             ("ended_at", facts.time.clone().into()),
-        ];
-        let given = given.into_iter().filter(|(_, value)| *value != Json::Null);
-        let pushed = self.push("ToolResult", Object::of(given.chain([("result", result)])), extra, facts);
+        ]);
+        fields.insert("result", result);
+        let pushed = self.push("ToolResult", fields, extra, facts);
         self.level = own_level;
         self.begin_turn();
         pushed
@@ -207,19 +201,6 @@ impl Transcript {
         Ok(())
     }
 
-    fn close_call(&mut self, id: &str, tool: Option<&str>) -> Option<OpenCall> {
-        let turns = self.open_calls.get_mut(id)?;
-        let (_, calls) = turns.last_mut()?;
-        let by_name =
-            tool.and_then(|tool| calls.iter().take(MOST_SEARCHED).position(|call| call.tool == tool));
-        // With no id, a result that names another tool is not this call's.
-        let call = calls.remove(by_name.or((tool.is_none() || !id.is_empty()).then_some(0))?);
-        if calls.is_empty() {
-            turns.pop();
-        }
-        call
-    }
-
     fn push<'a>(
         &mut self,
         step_type: &'static str,
@@ -240,10 +221,7 @@ impl Transcript {
             ("model", facts.model.take().into()),
             ("usage", facts.usage.take().into()),
         ];
-        known
-            .into_iter()
-            .filter(|(_, value)| *value != Json::Null)
-            .for_each(|(key, value)| step.insert(key, value));
+        Object::of_given(known).put_over(&mut step);
         extra.put_into(&mut step, "extra");
         std::mem::take(&mut facts.entry).put_into(&mut step, "entry");
         if let Some(drafts) = &mut self.drafts {

@@ -42,8 +42,12 @@ impl Store {
     /// The RFC 6962 proof that the log at `old` is a prefix of the log at `new`. Both must be
     /// checkpoints of this log.
     pub fn consistency(&self, old: &Note, new: &Note) -> Result<Vec<Digest>> {
-        let (old, new) = (self.own_note(old)?.size, self.own_note(new)?.size);
-        Ok(self.consistency_between(old, Some(new))?.proof)
+        Ok(self.consistency_of(old, new)?.proof)
+    }
+
+    /// Likewise, with the two states that the proof joins.
+    pub fn consistency_of(&self, old: &Note, new: &Note) -> Result<Consistency> {
+        self.consistency_between(self.own_note(old)?.size, Some(self.own_note(new)?.size))
     }
 
     /// Likewise between two sizes of the log. With no `new`, that is all that is synced.

@@ -74,19 +74,9 @@ impl Error {
             }
             Self::Held { id } => vec![("id", id.into()), ("held", Json::array([id]))],
             Self::NotAllErased { report, .. } => {
-                let report = Json::parse(report.as_bytes(), 8).unwrap_or_default();
-                [
-                    "steps",
-                    "traces",
-                    "queries",
-                    "reasons",
-                    "held",
-                    "fixed",
-                    "waiting_traces",
-                    "in_another_case",
-                ]
-                .map(|key| (key, report.get(key).cloned().unwrap_or_default()))
-                .into()
+                let mut details = Json::parse(report.as_bytes(), 8).unwrap_or_else(|_| Json::object([]));
+                details.insert("message", self.to_string());
+                return details;
             }
             Self::InvalidPack { .. }
             | Self::InvalidMessage { .. }

@@ -131,6 +131,11 @@ impl<'a> Object<'a> {
         Self::of_members(fields.into_iter().map(|(key, value)| (key.into(), value)).collect())
     }
 
+    /// Likewise, of those fields that are not null.
+    pub fn of_given(fields: impl IntoIterator<Item = (&'a str, Json<'a>)>) -> Self {
+        Self::of(fields.into_iter().filter(|(_, value)| *value != Json::Null))
+    }
+
     /// Not generic, so that its sort is compiled once and not for each caller.
     fn of_members(mut members: Vec<Member<'a>>) -> Self {
         if !members.is_sorted_by(|a, b| utf16_order(&a.0, &b.0).is_lt()) {

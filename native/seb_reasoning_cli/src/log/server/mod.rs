@@ -165,7 +165,7 @@ impl Log for Server<'_> {
     }
 
     fn origin(&self) -> Result<String> {
-        Ok(self.consistency_between(0, Some(0))?.new.origin)
+        self.client.member(&self.client.get_json("/api/session", &[])?, "origin", text)
     }
 
     fn keys(&self) -> Result<Vec<PublicKey>> {

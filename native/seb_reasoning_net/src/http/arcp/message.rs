@@ -85,7 +85,7 @@ impl SessionWriter {
             ("event_seq", is_counted.then_some(self.event_seq).into()),
             ("payload", message.payload),
         ];
-        Json::object(fields.into_iter().filter(|(_, value)| *value != Json::Null)).canonical()
+        Json::from(Object::of_given(fields)).canonical()
     }
 }
 
