@@ -146,7 +146,7 @@ impl Machine {
         let (in_index, model) = (is_in_index(path, change), &mut state.scene.model);
         // An index that cannot be opened is rebuilt.
         // A journal that cannot be made is done without.
-        state.is_broken = !(in_index && state.is_opening) && !is_making_a_journal;
+        state.is_broken = !(is_making_a_journal || (in_index && state.is_opening));
         match (change, failure) {
             (Change::Write { position, bytes }, Failure::ShortWrite) => {
                 let prefix = &bytes[..bytes.len() / 2];
