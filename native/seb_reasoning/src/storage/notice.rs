@@ -13,7 +13,7 @@ pub enum Notice {
     TornTail { file: PathBuf, offset: u64, bytes: usize },
     #[error("repaired the log: the last segment, {}, was empty", .file.display())]
     EmptySegment { file: PathBuf },
-    #[error("{} lacked its latest writes, as after a power loss: took {bytes} bytes from the journal", .file.display())]
+    #[error("took {bytes} bytes of {} from the journal, as is usual after a power loss or in a copy of a running log", .file.display())]
     FromJournal { file: PathBuf, bytes: usize },
     #[error("rebuilt the index from the log: {reason}")]
     IndexRebuilt { reason: String },

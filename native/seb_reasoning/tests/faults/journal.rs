@@ -4,12 +4,13 @@ use std::fs;
 use std::sync::Arc;
 
 use seb_reasoning::store::check;
-use seb_reasoning::{Config, Notice, Store};
+use seb_reasoning::{Config, Error, Notice, Store};
 
 use crate::machine::{DATA_DIR, Failure, Machine, Moment, Scene};
 use crate::model::Loss;
 use crate::support::require_all;
 use crate::sweep::{Fault, Run};
+use crate::verdict::text_of;
 use crate::workload::Call::{Checkpoint, Erase, Record, Trickle};
 use crate::workload::{RECOVERY, Script, make};
 
@@ -50,7 +51,7 @@ fn changes(run: &Run) -> String {
     Vec::from_iter(run.moments.iter().map(|moment| &*moment.what)).join(", ")
 }
 
-/// Just after `b` was acknowledged.
+/// Just after the last call was acknowledged.
 fn before_closing(run: &Run) -> &Moment {
     run.find("write synced", "write closing mark")
 }
@@ -113,8 +114,9 @@ fn after_a_power_loss_a_reader_has_it_all_and_goes_on_with_the_next_writer() {
     let machine = machine_after(POWER);
     let before = fs::read(machine.path(SEGMENT)).unwrap();
     assert!(matches!(notices_of_a_check(&machine)[..], [Notice::FromJournal { .. }]));
+    fs::remove_file(machine.path("var/data/log/synced")).unwrap();
     let reader = Store::open_read_only(Config::new(machine.path(DATA_DIR))).unwrap();
-    let read = reader.get_trace("a").unwrap();
+    let read = reader.get_trace("b").unwrap();
     assert!(read.seal.is_some() && read.steps[0].body.is_some());
     assert_eq!(fs::read(machine.path(SEGMENT)).unwrap(), before);
 
@@ -148,4 +150,54 @@ fn a_copy_whose_journal_is_far_newer_than_its_segment_opens() {
     let store = machine.open().unwrap();
     assert_eq!(store.get_trace("a").unwrap_err().kind(), "not_found");
     assert!(store.get_trace("first").unwrap().steps.len() > 8);
+}
+
+fn change_a_byte(machine: &Machine, file: &str, within: &str) {
+    let mut bytes = fs::read(machine.path(file)).unwrap();
+    let at = memchr::memmem::find(&bytes, within.as_bytes()).unwrap();
+    bytes[at] ^= 1;
+    fs::write(machine.path(file), bytes).unwrap();
+}
+
+fn assert_refused_for_the_journal(machine: &Arc<Machine>) {
+    let files = || [SEGMENT, JOURNAL].map(|file| fs::read(machine.path(file)).unwrap());
+    let (before, error) = (files(), machine.open().unwrap_err());
+    assert!(matches!(&error, Error::Corrupt { file, .. } if file.ends_with("journal")), "{error}");
+    assert_eq!(check(&machine.path(DATA_DIR), None, &[], |_, _| {}).unwrap().problems.len(), 1);
+    assert!(files() == before);
+}
+
+#[test]
+fn damage_to_the_only_copy_of_a_synced_batch_refuses_the_start() {
+    const THREE: Script = &[&[Trickle("first", 32), Record("a"), Record("b"), Record("c")]];
+    let run = run_of(scene(), THREE);
+    for run_id in ["a", "b"] {
+        let machine = Machine::boot(run.suffer(before_closing(&run), POWER).unwrap());
+        change_a_byte(&machine, JOURNAL, &text_of(run_id, 1));
+        assert_refused_for_the_journal(&machine);
+    }
+}
+
+#[test]
+fn damage_to_one_of_two_copies_costs_nothing_and_a_check_finds_it_in_the_segment() {
+    for (file, problems) in [(JOURNAL, 0), (SEGMENT, 1)] {
+        let machine = machine_after(Fault::Kill);
+        change_a_byte(&machine, file, &text_of("a", 1));
+        assert_eq!(check(&machine.path(DATA_DIR), None, &[], |_, _| {}).unwrap().problems.len(), problems);
+        machine.open().unwrap().close().unwrap();
+        assert_eq!(notices_of_a_check(&machine), []);
+        assert!(machine.open().unwrap().get_trace("b").unwrap().seal.is_some());
+    }
+}
+
+#[test]
+fn one_that_is_put_back_later_replaces_no_record() {
+    let machine = machine_after(POWER);
+    let journal = fs::read(machine.path(JOURNAL)).unwrap();
+    fs::remove_file(machine.path(JOURNAL)).unwrap();
+    let store = machine.open().unwrap();
+    make(&machine, &store, Record("other")).unwrap();
+    store.close().unwrap();
+    fs::write(machine.path(JOURNAL), journal).unwrap();
+    assert_refused_for_the_journal(&machine);
 }

@@ -37,7 +37,20 @@ pub(crate) fn audit(dir: &Path, mut from: u64, mut visit: impl FnMut(Finding)) -
             Some(_) => read_full(&file, base)?,
             None => {
                 let tail = Tail::read(dir, &file, base, synced)?;
-                tail.mended.into_iter().for_each(|notice| visit(Finding::Notice(notice)));
+                // A writer that is running would not mend it.
+                let garbled = |offset| {
+                    Finding::Damage(corrupt(
+                        &file,
+                        offset,
+                        "it differs from its copy in the journal, which a start would put back",
+                    ))
+                };
+                let finding = tail
+                    .mending
+                    .garbled
+                    .map(garbled)
+                    .or_else(|| tail.mending.notice(&file).map(Finding::Notice));
+                finding.into_iter().for_each(&mut visit);
                 (tail.bytes, tail.scan)
             }
         };

@@ -53,11 +53,11 @@ fn find_synced(disk: &Disk, dir: &Path) -> Result<(Vec<u64>, Segment)> {
     let bases = list_born(disk, dir)?;
     let base = bases.last().copied().unwrap_or_default();
     let file = disk.open(&segment::path_of(dir, base), false)?;
-    let Tail { header, mut bytes, scan, synced_len, mended, .. } = Tail::read(dir, &file, base, synced)?;
+    let Tail { header, mut bytes, scan, synced_len, mending } = Tail::read(dir, &file, base, synced)?;
     let scan =
         if scan.end() > synced_len { Scan::of(&bytes[..synced_len], header, synced_len) } else { scan };
     bytes.truncate(scan.end());
     let mut segment = Segment::new(header, file, scan.bounds);
-    segment.mended = mended.map(|_| bytes);
+    segment.mended = (mending.changed > 0).then_some(bytes);
     Ok((bases, segment))
 }

@@ -9,26 +9,25 @@
 //! entry    nonce:8 position:4 len:4 bytes crc:4      the segment's nonce, and its bytes at that position
 //! ```
 //!
-//! Each entry begins where the one before it ends, in the segment too. Once the segment is synced, the
-//! next entry goes first again. The older ones that then follow it have earlier positions, and so do not count.
+//! Once the segment is synced, the next entry goes first again. The older ones that then follow it have
+//! earlier positions. Like a mark, an entry says that all before its position was synced.
 
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use super::frame::{Header, checksummed, le_u32, verified};
+use super::frame::{Header, checksummed};
 use crate::storage::disk::{Disk, DiskFile};
-use crate::value::{Error, Result};
+use crate::value::Result;
 
-const HEAD_LEN: usize = 16;
-const CRC_LEN: usize = 4;
-const MOST_BYTES: usize = 512 << 10;
+pub const HEAD_LEN: usize = 16;
+pub const CRC_LEN: usize = 4;
+pub const MOST_BYTES: usize = 512 << 10;
 
 /// Making a journal takes about as long as it saves on so many syncs.
 const WORTH_MAKING: usize = 32;
 /// The kernel caches a large write as one unit, which then makes each small write into it slow.
 const ZEROS: [u8; 16 << 10] = [0; _];
 
-fn path_in(dir: &Path) -> PathBuf {
+pub fn path_in(dir: &Path) -> PathBuf {
     dir.join("journal")
 }
 
@@ -91,32 +90,5 @@ impl Journal {
         file.sync()?;
         self.disk.sync_parent(&self.path)?;
         Ok(file)
-    }
-}
-
-/// A journal as it was found.
-pub struct Entries(Vec<u8>);
-
-impl Entries {
-    pub fn read(dir: &Path) -> Result<Self> {
-        match std::fs::read(path_in(dir)) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self(Vec::new())),
-            bytes => bytes.map(Self).map_err(Error::io("read", &path_in(dir))),
-        }
-    }
-
-    /// Where those of this segment begin in it, and their bytes.
-    pub fn of(&self, segment: Header) -> Option<(usize, Vec<u8>)> {
-        let (mut rest, start, mut bytes) = (&self.0[..], le_u32(&self.0, 8) as usize, Vec::new());
-        while rest.starts_with(&segment.nonce)
-            && le_u32(rest, 8) as usize == start + bytes.len()
-            && let Some((entry, after)) =
-                rest.split_at_checked(HEAD_LEN + le_u32(rest, 12) as usize + CRC_LEN)
-            && let Some(entry) = verified(entry)
-        {
-            bytes.extend_from_slice(&entry[HEAD_LEN..]);
-            rest = after;
-        }
-        (!bytes.is_empty()).then_some((start, bytes))
     }
 }

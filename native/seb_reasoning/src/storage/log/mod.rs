@@ -8,6 +8,7 @@ mod follow;
 mod frame;
 mod hidden;
 mod journal;
+mod mend;
 mod recover;
 mod rewrite;
 mod scan;

@@ -8,7 +8,7 @@ use std::path::Path;
 use super::Log;
 use super::append::{Appender, create_segment};
 use super::frame::{HEADER_LEN, Header};
-use super::journal::Entries;
+use super::mend::{self, Mending};
 use super::scan::Scan;
 use super::segment::{self, Segment, corrupt};
 use super::synced::Synced;
@@ -23,33 +23,32 @@ pub(super) struct Tail {
     pub scan: Scan,
     /// The bytes known to be synced.
     pub synced_len: usize,
-    /// Where the journal's bytes begin, which the file itself may not keep.
-    journal_start: Option<usize>,
-    /// If the file differs from the journal, so that only `bytes` are whole.
-    pub mended: Option<Notice>,
+    pub mending: Mending,
 }
 
 impl Tail {
     pub fn read(dir: &Path, file: &DiskFile, base: u64, synced: Synced) -> Result<Self> {
         // Read first: a writer that is running puts each batch in the segment before the journal.
-        let journal = Entries::read(dir)?;
+        let journal = mend::Found::read(dir)?;
         let mut bytes = file.read_all()?;
         let header = Header::decode(&bytes, base).map_err(|fault| corrupt(file, base, fault))?;
-        // A copy of a live log may have a journal from long after its segment.
-        let kept = journal.of(header).filter(|(start, _)| (HEADER_LEN..=bytes.len()).contains(start));
-        let (journal_start, mut mended) = (kept.as_ref().map(|(start, _)| *start), None);
-        if let Some((start, kept)) = kept.filter(|(start, kept)| !bytes[*start..].starts_with(kept)) {
-            mended = Some(Notice::FromJournal { file: file.path.clone(), bytes: kept.len() });
-            bytes.splice(start..bytes.len().min(start + kept.len()), kept);
-        }
+        let mending = journal.mend(header, &mut bytes);
         // A file shorter than the writer left it was cut, and the claim says nothing of what remains.
         let published =
             if synced.base == base && synced.len <= bytes.len() as u64 { synced.len as usize } else { 0 };
-        let synced_len = header.last_mark(&bytes).unwrap_or(HEADER_LEN).max(published);
+        let synced_len =
+            header.last_mark(&bytes).unwrap_or(HEADER_LEN).max(published).max(mending.synced_len);
         let scan = Scan::of(&bytes, header, synced_len);
         match scan.stop {
+            _ if mending.replaced_a_record => {
+                Err(journal.fault(base, "it is from before the last segment was written on; remove it"))
+            }
             Some((at, offset, fault)) if at < synced_len => Err(corrupt(file, offset, fault)),
-            _ => Ok(Self { header, bytes, scan, synced_len, journal_start, mended }),
+            _ if scan.end() < mending.synced_len => Err(journal.fault(
+                base + scan.bounds.len() as u64 - 1,
+                "its entry is damaged, and the last segment lacks it too",
+            )),
+            _ => Ok(Self { header, bytes, scan, synced_len, mending }),
         }
     }
 }
@@ -122,9 +121,8 @@ impl Log {
                 bases.pop();
             }
         };
-        let Tail { header, bytes, scan, synced_len, journal_start, mended } =
-            Tail::read(dir, &file, base, synced)?;
-        notices.extend(mended);
+        let Tail { header, bytes, scan, synced_len, mending } = Tail::read(dir, &file, base, synced)?;
+        notices.extend(mending.notice(&file));
         notices.extend(
             scan.damaged_bodies.iter().map(|&(offset, fault)| Notice::Damage(corrupt(&file, offset, fault))),
         );
@@ -136,7 +134,7 @@ impl Log {
         }
         // After a failed fsync the kernel can show bytes that it will never write, so write them again.
         let unsure_from = if synced_len > HEADER_LEN { synced_len.min(end) } else { 0 };
-        let unsure_from = journal_start.map_or(unsure_from, |start| start.min(unsure_from));
+        let unsure_from = mending.start.map_or(unsure_from, |start| start.min(unsure_from));
         file.write(unsure_from as u64, &bytes[unsure_from..end])?;
         file.sync()?;
         let log = Self::new(disk, dir, bases, Segment::new(header, file, scan.bounds));
