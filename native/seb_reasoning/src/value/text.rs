@@ -13,7 +13,8 @@ pub(crate) fn shorten(text: &str, max_chars: usize) -> Cow<'_, str> {
     if text.chars().nth(max_chars).is_none() {
         return text.into();
     }
-    text.chars().take(max_chars.saturating_sub(1)).chain(['…']).take(max_chars).collect()
+    let end = max_chars.checked_sub(1).and_then(|kept| text.char_indices().nth(kept));
+    end.map(|(end, _)| [&text[..end], "…"].concat().into()).unwrap_or_default()
 }
 
 /// Lines of text with what a terminal would obey spelled as `\u001b`, so that JSON stays the same JSON.

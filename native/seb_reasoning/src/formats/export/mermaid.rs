@@ -1,7 +1,7 @@
 //! Traces as one Mermaid sequence diagram, with a column for each agent.
 //!
 //! What does not fit Mermaid's default limits is folded from the middle, with a note that says how
-//! much: first whole traces, then steps. The body of a step that is folded away is not read,
+//! much: first whole traces, then steps. Few of the steps that are folded away are read,
 //! so nesting and durations come from the steps that are shown.
 
 use std::collections::{HashMap, HashSet};
@@ -34,6 +34,7 @@ const PLACING_BYTES: usize = 3 * MAX_DEPTH + 32;
 const MAX_STEP_CHARS: usize = 100;
 const MAX_NAME_CHARS: usize = 48;
 const MAX_ARROWS_A_TRACE: usize = 16;
+const MOST_READ_AHEAD: usize = 64;
 
 /// A sequence diagram of traces, open or sealed, in the order in which they started.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -138,6 +139,8 @@ struct Block<'t> {
     column: usize,
     heading: String,
     steps: Ends<ShownStep>,
+    /// Steps that were read along with an earlier one.
+    read: HashMap<usize, ShownStep>,
 }
 
 struct ShownStep {
@@ -162,6 +165,20 @@ impl ShownStep {
 }
 
 impl Block<'_> {
+    /// Reads up to `ahead` steps towards the middle at once, since neighbours share their part of the log.
+    fn take_step(&mut self, index: usize, ahead: usize) -> Result<Option<ShownStep>> {
+        if !self.read.contains_key(&index) {
+            let ahead = ahead.min(self.steps.folded());
+            let first = if self.steps.grows_at_start() { index } else { index + 1 - ahead };
+            self.source.each_step_in(first..first + ahead, &mut |index, step| {
+                let (facts, summary) = (StepFacts::of(step), describe(step, MAX_STEP_CHARS)?);
+                self.read.insert(index, ShownStep { index, recorded_at: step.timestamp, facts, summary });
+                Ok(())
+            })?;
+        }
+        Ok(self.read.remove(&index))
+    }
+
     fn write(&self) -> String {
         let mut outline = OutlineBuilder::default();
         for (number, step) in self.steps.shown().enumerate() {
@@ -216,7 +233,13 @@ impl<'t> Diagram<'t> {
                 self.columns.truncate(known);
                 break;
             }
-            blocks.push(Block { source, column, heading, steps: Ends::of(source.step_count()) });
+            blocks.push(Block {
+                source,
+                column,
+                heading,
+                steps: Ends::of(source.step_count()),
+                read: HashMap::new(),
+            });
         }
         blocks
     }
@@ -225,14 +248,10 @@ impl<'t> Diagram<'t> {
     fn choose_steps(&mut self, blocks: &mut Ends<Block>) -> Result<()> {
         let mut growing: Vec<_> = blocks.first.iter_mut().chain(&mut blocks.last_reversed).collect();
         while !growing.is_empty() {
+            let ahead = (self.room.lines / (2 * growing.len())).clamp(1, MOST_READ_AHEAD);
             for block in std::mem::take(&mut growing) {
                 let Some(index) = block.steps.wanted().filter(|_| self.room.lines > 0) else { continue };
-                let mut read = None;
-                block.source.each_step_in(index..index + 1, &mut |_, step| {
-                    let (facts, summary) = (StepFacts::of(step), describe(step, MAX_STEP_CHARS)?);
-                    read = Some(ShownStep { index, recorded_at: step.timestamp, facts, summary });
-                    Ok(())
-                })?;
+                let read = block.take_step(index, ahead)?;
                 if let Some(step) = read.filter(|step| self.room.take(step.size(block.column))) {
                     block.steps.push(step);
                     growing.push(block);
